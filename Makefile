@@ -1,0 +1,42 @@
+# The system's Python if it will do: the test cluster's users cannot run one that lives in root's home.
+PYTHON ?= $(shell /usr/bin/python3 -c 'import ensurepip, sys; assert sys.version_info >= (3, 10); print(sys.executable)' 2>/dev/null || echo python3)
+BIN := $(CURDIR)/.venv/bin
+# The cluster tests mostly wait, so more workers than cores pay off. Each starts a cluster of its own.
+WORKERS ?= 4
+export PATH := $(BIN):$(PATH)
+
+.PHONY: test lint demo bench sandbox dist
+
+test: lint
+	tests/lab/install.sh --if-root
+	$(BIN)/python -m compileall -q plugins
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile
+
+lint: .venv/test-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	ANSIBLE_COLLECTIONS_PATH=playbooks/collections $(BIN)/ansible-lint </dev/null 2>&1
+
+demo: .venv/product
+	@tests/demo/demo.sh
+
+bench: .venv/test-tools
+	$(BIN)/python -m compileall -q plugins
+	$(BIN)/python -m benchmarks $(if $(CDEL),--cdel $(CDEL)) $(ONLY)
+
+sandbox: .venv/product
+	@tests/lab/sandbox.sh
+
+dist: .venv/test-tools
+	$(BIN)/ansible-galaxy collection build --force --output-path dist </dev/null
+	$(BIN)/python -m build --wheel --outdir dist
+
+.venv/product: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/test-tools: .venv/product
+	$(BIN)/pip install --quiet --editable '.[test]'
+	touch $@
