@@ -1,0 +1,240 @@
+"""The test cluster, driven from Python. It reads /proc itself and uses none of the product's code."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[2]
+LAB = ROOT / "tests/lab/lab.sh"
+UIDS = {"root": 0, "alice": 2001, "bob": 2002, "carol": 2003}
+SCHEDULERS = ("gridengine", "slurm")
+
+
+class Process(NamedTuple):
+    host: str
+    pid: int
+    start: int
+    command: str
+
+    def __repr__(self):
+        return f"{self.host}:{self.pid} {self.command[:60]}"
+
+
+def wait_until(condition, what, seconds=60):
+    """Return the condition's first true value."""
+    end = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < end, f"waited {seconds} s for {what}"
+        time.sleep(0.05)
+    return value
+
+
+class Cluster:
+    """A context manager. `settings` are lab.sh's variables without LAB_, in lower case."""
+
+    def __init__(self, nodes=4, binds=(), **settings):
+        self.nodes = [f"node{number}" for number in range(1, nodes + 1)]
+        self.schedulers = [name for name in SCHEDULERS if name in settings.get("schedulers", name)]
+        self.state = Path(tempfile.mkdtemp(prefix="jobwarden-lab-"))
+        shown = {ROOT, Path(sys.prefix), Path(sys.base_prefix), *map(Path, binds)}
+        shown = {path for path in shown if not any(path != other and path.is_relative_to(other) for other in shown)}
+        self.env = {
+            "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
+            "LAB_STATE": str(self.state),
+            "LAB_BINDS": ":".join(str(path) for path in shown if not path.is_relative_to("/usr")),
+            "LAB_PATH": f"{sys.prefix}/bin",
+            **{f"LAB_{name.upper()}": value for name, value in settings.items()},
+        }
+        self.spawned = []
+
+    def __enter__(self):
+        subprocess.run([LAB, "up", str(len(self.nodes))], env=self.env, check=True, stdout=subprocess.DEVNULL)
+        status = subprocess.check_output([LAB, "status"], env=self.env, text=True)
+        self.inits = {host: int(pid) for host, pid in map(str.split, status.splitlines())}
+        self.path = (self.state / "path").read_text().strip()
+        return self
+
+    def __exit__(self, *_):
+        subprocess.run([LAB, "down"], env=self.env, check=True)
+        for child in self.spawned:
+            child.kill()
+            child.wait()
+        shutil.rmtree(self.state)
+
+    # Commands
+
+    def argv(self, command, host="head", user="root", env=None):
+        """What runs a command, given as a list or as a line of bash, on a host. It is what `lab.sh exec` does."""
+        command = ["bash", "-c", command] if isinstance(command, str) else list(map(str, command))
+        variables = {"PATH": self.path, "HOME": f"/home/{user}", "USER": user, "LOGNAME": user, "LANG": "C.UTF-8"}
+        return [
+            *("nsenter", "-t", str(self.inits[host]), "-p", "-m", "-u", "-n", "-i", "-C"),
+            *("setpriv", "--reuid", user, "--regid", user, "--init-groups", "env", "-i", "-C", f"/home/{user}"),
+            *(f"{name}={value}" for name, value in {**variables, "SHELL": "/bin/bash", **(env or {})}.items()),
+            *command,
+        ]
+
+    def run(self, command, host="head", user="root", env=None, check=True, stdin="", timeout=180):
+        done = subprocess.run(
+            self.argv(command, host, user, env),
+            env=self.env,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            errors="surrogateescape",
+            timeout=timeout,
+        )
+        assert not check or done.returncode == 0, f"{command}: exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        return done
+
+    def spawn(self, command, host="head", user="root", env=None, **streams):
+        """Start a command and do not wait for it."""
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, **streams}
+        child = subprocess.Popen(self.argv(command, host, user, env), env=self.env, **streams)
+        self.spawned.append(child)
+        return child
+
+    def jobwarden(self, *arguments, status=0, **where):
+        """Run the command with --json and return its result."""
+        done = self.run(["jobwarden", arguments[0], "--json", *arguments[1:]], check=False, **where)
+        assert done.returncode == status, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        return json.loads(done.stdout)
+
+    def playbook(self, name, *options, check=True, user="root", env=None, **variables):
+        """Run one of the checkout's playbooks, or the one at a full path, on the head."""
+        path = name if name.startswith("/") else ROOT / "playbooks" / f"{name}.yml"
+        extra = ["-e", json.dumps(variables)] if variables else []
+        collections = {"ANSIBLE_COLLECTIONS_PATH": f"{ROOT}/playbooks/collections"} if name.startswith("/") else {}
+        env = {**collections, **(env or {})}
+        return self.run(["ansible-playbook", path, *extra, *options], check=check, user=user, env=env)
+
+    # Files
+
+    def file(self, path, host="head"):
+        """This machine's way to a path on a host."""
+        return Path(f"/proc/{self.inits[host]}/root{path}")
+
+    def write(self, path, text, host="head", mode=0o755, user="root"):
+        file = self.file(path, host)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+        file.chmod(mode)
+        os.chown(file, UIDS[user], UIDS[user])
+        return path
+
+    @contextlib.contextmanager
+    def temporary(self, path, text, **how):
+        """A file that is there for a while, such as a stand-in for a command in /srv/bin."""
+        try:
+            yield self.write(path, text, **how)
+        finally:
+            self.file(path, how.get("host", "head")).unlink()
+
+    # Processes
+
+    def processes(self, user="alice", matching="", hosts=None):
+        """A user's live processes whose command line matches a pattern."""
+        found = set()
+        for host in hosts or self.nodes:
+            for directory in self.file("/proc", host).glob("[0-9]*"):
+                with contextlib.suppress(OSError):
+                    if directory.stat().st_uid == UIDS[user]:
+                        stat = (directory / "stat").read_bytes().rpartition(b") ")[2].split()
+                        command = (directory / "cmdline").read_text(errors="replace").replace("\0", " ").strip()
+                        if stat and stat[0] not in b"ZX" and re.search(matching, command):
+                            found.add(Process(host, int(directory.name), int(stat[19]), command))
+        return found
+
+    def signal(self, processes, number):
+        """Signal processes by their pid inside their own host."""
+        for host in {process.host for process in processes}:
+            pids = [process.pid for process in processes if process.host == host]
+            self.run(["kill", f"-{int(number)}", *pids], host=host, check=False)
+
+    # Jobs
+
+    def submit(self, scheduler, script, *options, nodes=1, user="alice", pe="loose"):
+        """Submit lines of bash and return the job's id. Its output goes to the file that `output` reads."""
+        if scheduler == "slurm":
+            command = ["sbatch", "--parsable", "-N", nodes, "-o", "slurm.%A.out", "--open-mode=append", *options]
+        else:
+            parallel = ["-pe", pe, nodes] if nodes > 1 else []
+            command = ["qsub", "-terse", "-cwd", "-j", "y", "-o", "gridengine.$JOB_ID.out", *parallel, *options]
+        return re.match(r"\d+", self.run(command, user=user, stdin=f"#!/bin/bash\n{script}\n").stdout)[0]
+
+    def output(self, scheduler, job, user="alice"):
+        file = self.state / f"home/{user}/{scheduler}.{job}.out"
+        return file.read_text(errors="replace") if file.exists() else ""
+
+    def wait_for_output(self, scheduler, job, word="ready", times=1, user="alice"):
+        try:
+            wait_until(lambda: self.output(scheduler, job, user).count(word) >= times, f"{word!r} from job {job}")
+        except AssertionError as error:
+            raise AssertionError(f"{error}; it said:\n{self.output(scheduler, job, user)}") from None
+
+    def start_mpi(self, scheduler, recipe, *options, nodes=4, user="alice", pe="loose", ranks_per_host=1, before=""):
+        """Run a recipe of job.sh and return the job's id once every rank is up."""
+        script = f"{before}\nRANKS_PER_HOST={ranks_per_host} exec /srv/bin/job.sh {recipe}"
+        job = self.submit(scheduler, script, *options, nodes=nodes, user=user, pe=pe)
+        self.wait_for_output(scheduler, job, times=nodes * ranks_per_host, user=user)
+        return job
+
+    def queue(self, scheduler):
+        """The state of each listed job or task, by its id as `qdel` or `scancel` takes it."""
+        if scheduler == "slurm":
+            return dict(map(str.split, self.run(["squeue", "-ahr", "-o", "%i %t"]).stdout.splitlines()))
+        listing = self.run(["qstat", "-xml", "-u", "*", "-s", "a", "-g", "d"]).stdout
+        rows = [dict(re.findall(r"<(\w+)>([^<]*)</", row)) for row in listing.split("<job_list")[1:]]
+        return {row["JB_job_number"] + (f".{row['tasks']}" if "tasks" in row else ""): row["state"] for row in rows}
+
+    def delete(self, scheduler, *jobs):
+        """A plain delete, and the wait for the jobs to leave the queue."""
+        self.run(["scancel" if scheduler == "slurm" else "qdel", *jobs])
+        wait_until(lambda: not self.queue(scheduler).keys() & set(jobs), f"{jobs} to leave the queue")
+
+    def reset(self):
+        """Empty the queues and end every ordinary user's process, so that the next test starts clean."""
+        deletes = {"gridengine": "qdel -f -u '*'", "slurm": "squeue -aho %A | xargs -r scancel"}
+        self.run("; ".join(deletes[scheduler] for scheduler in self.schedulers), check=False)
+
+        def nothing_is_left():
+            left = {p for user in UIDS if user != "root" for p in self.processes(user, hosts=["head", *self.nodes])}
+            self.signal(left, signal.SIGKILL)
+            return not left and not ("slurm" in self.schedulers and self.queue("slurm"))
+
+        wait_until(nothing_is_left, "the cluster to empty")
+
+    @contextlib.contextmanager
+    def cut_off(self, host):
+        """Pull a host's cable."""
+        port = f"v{10 + ['head', *self.nodes].index(host)}"
+        link = ["nsenter", "-t", str(self.inits["switch"]), "-n", "ip", "link", "set", port]
+        subprocess.run([*link, "nomaster"], check=True, env=self.env)
+        try:
+            yield
+        finally:
+            subprocess.run([*link, "master", "br0"], check=True, env=self.env)
+            for other in ["head", *self.nodes]:
+                self.run(["ip", "neigh", "flush", "all"], host=other)
+
+    @contextlib.contextmanager
+    def frozen(self, host, matching, user="root"):
+        """Stop a daemon for a while, as if it hung."""
+        daemons = [
+            Process(host, int(pid), 0, "")
+            for pid in self.run(["pgrep", "-x", "-U", user, matching], host=host).stdout.split()
+        ]
+        self.signal(daemons, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.signal(daemons, signal.SIGCONT)
