@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""How one MPI's launcher, daemons and ranks show themselves. Install paths never matter."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from ..runs import Run
+
+Environment = Mapping[str, str]
+
+
+class Launch(NamedTuple):
+    """One run of mpirun, told from all others by where its launcher listens."""
+
+    mpi: str
+    hosts: str  # names or addresses of the launcher's host, with commas between
+    port: str
+    serial: str = ""
+    lasting: bool = False  # its daemons are meant to outlive whatever started them
+
+
+def _nothing(*_: object) -> None:
+    return None
+
+
+def _no_files(*_: object) -> Sequence[str]:
+    return ()
+
+
+class Signature(NamedTuple):
+    name: str
+    variables: Sequence[str] = ()  # only these are ever read from an environment
+    daemons: Sequence[str] = ()  # names as /proc/PID/comm has them: 15 characters at most
+    in_command: Callable[[str], Launch | None] = _nothing  # a daemon's, or that of the ssh which starts one
+    in_environment: Callable[[Environment], Launch | None] = _nothing
+    job: Callable[[str, Environment], Run | None] = _nothing  # given a daemon's command, or else ""
+    directories: Callable[[Environment, str, str], Sequence[str]] = _no_files  # given the command and host name too
+    file_names: Sequence[str] = ()  # patterns for whole paths; nothing else is ever removed
+
+
+def option(command: str, name: str) -> str:
+    """The value after an option, less the quotes that ssh and srun leave on it."""
+    match = re.search(rf"""(?:^|[\s'"]){name}['"]?\s+['"]?([^\s'"]+)""", command)
+    return match[1] if match else ""
+
+
+def assignments(command: str) -> dict[str, str]:
+    """The variables that a remote command sets with `env`."""
+    return dict(re.findall(r"""(?:^|[\s'"])([A-Z_]+)=['"]?([^\s'"]+)""", command))

@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""LAM/MPI. Its daemons are booted before mpirun and stay after it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ..runs import Run
+from .base import Environment, Launch, Signature, option
+
+_SUFFIX = re.compile(r"sge-(\d+)-(?:undefined|(\d+))|slurm-(\d+)", re.ASCII)
+
+
+def _in_command(command: str) -> Launch | None:
+    host, port = option(command, "-H"), option(command, "-P")
+    booting = "lamd" in command or "hboot" in command
+    return Launch("LAM", host, port, lasting=True) if booting and host and port.isdecimal() else None
+
+
+def _job(command: str, env: Environment) -> Run | None:
+    match = _SUFFIX.fullmatch(option(command, "-sessionsuffix") or env.get("LAM_MPI_SESSION_SUFFIX", ""))
+    if not match:
+        return None
+    return Run("slurm", match[3]) if match[3] else Run("gridengine", match[1], match[2] or "")
+
+
+def _directories(env: Environment, command: str, hostname: str) -> Sequence[str]:
+    if not _in_command(command) or "USER" not in env:
+        return ()
+    suffix = option(command, "-sessionsuffix") or env.get("LAM_MPI_SESSION_SUFFIX", "")
+    prefix = option(command, "-sessionprefix") or env.get("LAM_MPI_SESSION_PREFIX") or env.get("TMPDIR") or "/tmp"
+    return [f"{prefix.rstrip('/')}/lam-{env['USER']}@{hostname}" + (f"-{suffix}" if suffix else "")]
+
+
+SIGNATURE = Signature(
+    "LAM",
+    ("LAM_MPI_SESSION_SUFFIX", "LAM_MPI_SESSION_PREFIX", "TMPDIR", "USER"),
+    daemons=("lamd",),
+    in_command=_in_command,
+    job=_job,
+    directories=_directories,
+    file_names=(r"/.*/lam-[^/@]+@[^/]+",),
+)

@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""MVAPICH's mpirun_rsh: version 1 starts ranks over rsh or ssh, and later ones start an mpispawn on each host."""
+
+from __future__ import annotations
+
+from .base import Environment, Launch, Signature, assignments
+
+
+def _in_environment(env: Environment) -> Launch | None:
+    for prefix in ("MPISPAWN_MPIRUN_", "MPIRUN_"):
+        if prefix + "HOST" in env and prefix + "PORT" in env:
+            return Launch("MVAPICH", env[prefix + "HOST"], env[prefix + "PORT"], env.get(prefix + "ID", ""))
+    return None
+
+
+SIGNATURE = Signature(
+    "MVAPICH",
+    tuple(prefix + name for prefix in ("MPISPAWN_MPIRUN_", "MPIRUN_") for name in ("HOST", "PORT", "ID")),
+    daemons=("mpispawn",),
+    in_command=lambda command: _in_environment(assignments(command)),
+    in_environment=_in_environment,
+    file_names=(r"/(?:dev/shm|tmp)/(?:ib_shmem|ib_pool|ib_shmem_coll|slot_shmem)-[^/]+",),
+)

@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Open MPI: orted up to version 4, prted from version 5."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from .base import Environment, Launch, Signature, option
+
+_URI = re.compile(r"([^;\\]+)\\?;.*?tcp6?://([^;]+):(\d+)")
+
+
+def _launch(uri: str) -> Launch | None:
+    # PMIX_NAMESPACE will not do: two launchers that had the same pid share it.
+    match = _URI.match(uri)
+    return Launch("Open MPI", match[2], match[3], match[1], lasting=uri.startswith("prte-")) if match else None
+
+
+def _in_command(command: str) -> Launch | None:
+    return _launch(option(command, "(?:orte|prte)_hnp_uri"))
+
+
+def _in_environment(env: Environment) -> Launch | None:
+    return _launch(env.get("OMPI_MCA_orte_hnp_uri", ""))
+
+
+def _directories(env: Environment, *_: str) -> Sequence[str]:
+    return [env[name] for name in ("OMPI_MCA_orte_jobfam_session_dir", "PMIX_SERVER_TMPDIR") if name in env]
+
+
+SIGNATURE = Signature(
+    "Open MPI",
+    ("OMPI_MCA_orte_hnp_uri", "OMPI_MCA_orte_jobfam_session_dir", "PMIX_SERVER_TMPDIR", "PMIX_RANK"),
+    daemons=("orted", "prted"),
+    in_command=_in_command,
+    in_environment=_in_environment,
+    directories=_directories,
+    file_names=(
+        r"/dev/shm/(?:vader_segment|sm_segment|open_mpi)\.[^/]+",
+        r"/.*/ompi\.[^/]+/(?:jf|pid)\.\d+",  # its parent is shared by all of the user's launches
+        r"/.*/(?:prted|prterun|ompi)\.(?:[^/]+\.\d+\.)?\d+",
+    ),
+)

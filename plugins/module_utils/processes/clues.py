@@ -1,0 +1,262 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Turn what was read about a host's processes into clues. Nothing here reads or decides."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from .. import mpi
+from ..mpi.base import Launch
+from ..runs import Run
+from . import links, marks, proc
+from .details import MPI_DAEMONS, Details, environment
+from .marks.base import Keeping
+from .snapshot import Clues, Process, Role
+
+DAEMONS = {
+    *("sshd", "sshd-session", "sshd-auth", "in.rshd", "systemd", "(sd-pam)"),
+    *(name for each in marks.ALL for name in each.daemons),
+}
+_MULTIPLEXERS = {"tmux: server", "tmux", "screen", "SCREEN", "dtach", "abduco", "zellij", "mosh-server", "Xvnc"}
+_SHELLS = {"sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "fish"}
+# They repeat the command of the daemon that they start. Any other process that does is only talking about it.
+_CLIENTS = {"ssh", "rsh", "remsh", "qrsh", "srun", "blaunch", "pbs_tmrsh", "pbsdsh", "llspawn"}
+_SERVICE = re.compile(r"^(?:0:|\d+:name=systemd):(/.*\.service)(?:/init\.scope)?$", re.MULTILINE)
+_LONGEST_COMMAND = 300
+
+
+class Reading(NamedTuple):
+    """Everything that a survey read."""
+
+    stats: Mapping[int, proc.Stat]
+    details: Mapping[int, Details]  # for candidates; their ancestors have only a stat
+    keepings: Mapping[int, Keeping] = {}
+    blocked: frozenset[int] = frozenset()
+    connections: Mapping[str, proc.Socket] = {}
+    unix_listeners: frozenset[str] = frozenset()
+    hostname: str = ""
+    own_cgroup: str = ""
+
+
+class _Variables(NamedTuple):
+    """What one environment says. Ranks share theirs, so it is worked out once."""
+
+    env: Mapping[str, str]
+    names: tuple[Run, ...]
+    array: Run | None
+    restart: int
+    hook: bool
+    launches: tuple[Launch, ...]
+    connection: str
+
+
+def is_mpi_file(path: str) -> bool:
+    return bool(_mpi_files().fullmatch(path)) and not {"", ".", ".."} & set(path.split("/")[1:])
+
+
+@functools.cache
+def _mpi_files() -> re.Pattern[str]:
+    return re.compile("|".join(pattern for each in mpi.ALL for pattern in each.file_names), re.ASCII)
+
+
+def interpret(reading: Reading, clusters: Mapping[str, Sequence[str]], with_files: bool = False) -> list[Process]:
+    """`clusters` gives, for the scheduler that was asked, the names that its cluster goes by."""
+    return _Interpreter(reading, clusters, with_files).processes()
+
+
+class _Interpreter:
+    def __init__(self, reading: Reading, clusters: Mapping[str, Sequence[str]], with_files: bool) -> None:
+        self.reading = reading
+        self.clusters = clusters
+        self.with_files = with_files
+        self.variables = functools.cache(self._variables)
+        self.cgroup = functools.cache(self._cgroup)
+        stats, details = reading.stats, reading.details
+        self.children: dict[int, list[int]] = {}
+        for pid in details:
+            self.children.setdefault(stats[pid].ppid, []).append(pid)
+        # What a job starts through sshd or its scheduler is in their service, and is no service for that.
+        entrances = [d.cgroup for pid, d in details.items() if stats[pid].name in DAEMONS - {"systemd", "(sd-pam)"}]
+        entrances += [details[pid].cgroup for pid in reading.keepings if pid in details]
+        self.entrances = {unit for text in (*entrances, reading.own_cgroup) for unit in _SERVICE.findall(text)}
+        self.keeps = {pid: self._kept(pid, keeping.run) for pid, keeping in reading.keepings.items()}
+        self.groups = {keeping.gid: pid for pid, keeping in reading.keepings.items() if keeping.gid}
+        self.aliases = self._aliases()
+
+    def processes(self) -> list[Process]:
+        return [self._process(stat) for stat in self.reading.stats.values()]
+
+    def _process(self, stat: proc.Stat) -> Process:
+        details = self.reading.details.get(stat.pid)
+        files: Sequence[str] = ()
+        if stat.pid in self.keeps:
+            clues = Clues(Role.KEEPER, self.keeps[stat.pid], names=self._children_names(stat.pid))
+        elif details:
+            clues = self._clues(stat, details)
+            files = self._files(details) if self.with_files else ()
+        else:
+            clues = Clues(self._role(stat, None), terminal=stat.terminal, unread=stat.pid in self.reading.blocked)
+        command = details.command.replace("\0", " ").strip()[:_LONGEST_COMMAND] if details else ""
+        uid = details.uid if details else stat.euid
+        cpu, memory = stat.cpu / proc.TICKS, stat.pages * proc.PAGE
+        command = command or f"[{stat.name}]"
+        return Process(stat.pid, stat.ppid, stat.sid, uid, stat.start, stat.state, command, clues, cpu, memory, files)
+
+    def _clues(self, stat: proc.Stat, details: Details) -> Clues:
+        said = self.variables(details.variables)
+        role = Role.HOOK if said.hook and stat.ppid in self.keeps else self._role(stat, details)
+        names, launches = said.names, said.launches
+        holds: list[str] = []
+        if role == Role.MPI_DAEMON:
+            names, launches = self._daemon(stat, details, said)
+            holds = [self._link(details.uid, launch) for launch in launches]
+        elif role == Role.CLIENT:
+            holds = self._client_links(details)
+        elif role == Role.LOGIN and said.connection:
+            holds = [self._connection(details.uid, said.connection)]
+        elif not role and stat.pid != 1 and stat.pid in self.children:
+            # mpirun does not show its own launch: it is the process whose children have one that it lacks.
+            begun = {launch for pid in self.children[stat.pid] for launch in self._launches(pid, details.uid)}
+            holds = sorted(self._link(details.uid, launch) for launch in begun.difference(launches))
+            role = Role.LAUNCHER if holds else role
+        bears = [self._link(details.uid, launch) for launch in launches]
+        if said.connection:
+            bears.append(self._connection(details.uid, said.connection))
+        cgroup, unit = self.cgroup(details.cgroup)
+        cgroup = self.aliases.get(cgroup, cgroup) if cgroup else None
+        service = bool(unit) and unit not in self.entrances
+        group = self._group(stat, details) if self.groups else None
+        return Clues(
+            *(role, None, cgroup, group, names, said.array, said.restart, tuple(holds), tuple(bears)),
+            *(stat.terminal, service, False, details.gids),
+        )
+
+    def _role(self, stat: proc.Stat, details: Details | None) -> str:
+        name = stat.name
+        keeping = self.reading.keepings.get(stat.ppid)
+        if keeping and keeping.script not in (None, stat.pid) and name not in DAEMONS:
+            return Role.HOOK
+        if name in DAEMONS:
+            return Role.DAEMON
+        if name in _MULTIPLEXERS:
+            return Role.MULTIPLEXER
+        if not details:
+            return ""
+        if name in _SHELLS and stat.terminal:
+            interactive = all(word.startswith("-") and not re.match(r"-\w*c", word) for word in details.argv[1:])
+            return Role.LOGIN if interactive else ""
+        if name == "ssh" and (
+            details.command.startswith("ssh: ") or not self.reading.unix_listeners.isdisjoint(details.sockets)
+        ):
+            return Role.SHARED_SSH
+        return Role.CLIENT if name in _CLIENTS else Role.MPI_DAEMON if name in MPI_DAEMONS else ""
+
+    def _variables(self, variables: tuple[tuple[bytes, bytes], ...]) -> _Variables:
+        env = environment(variables)
+        present = [each for each in marks.ALL if each.variables[0] in env]
+        names = self._ours(each.named(env) for each in present)
+        # A job that an MPI names is the same job, less its cluster's name.
+        known = {run._replace(cluster="") for run in names}
+        names += tuple(run for each in mpi.ALL if (run := each.job("", env)) and run not in known)
+        restart = next((env[each.restart] for each in present if each.restart in env), "0")
+        return _Variables(
+            env,
+            names,
+            next((run for each in present if (run := each.array(env))), None),
+            int(restart) if restart.isdecimal() else 0,
+            any(env.get(each.hook, "").startswith(("prolog", "epilog")) for each in present),
+            tuple(launch for each in mpi.ALL if (launch := each.in_environment(env))),
+            env.get("SSH_CONNECTION", ""),
+        )
+
+    def _ours(self, runs: Iterable[Run | None]) -> tuple[Run, ...]:
+        """Blank the cluster of each run, unless it is known to be another one."""
+        return tuple(
+            run if run.cluster not in self.clusters.get(run.scheduler, [run.cluster]) else run._replace(cluster="")
+            for run in runs
+            if run
+        )
+
+    def _cgroup(self, text: str) -> tuple[Run | None, str]:
+        unit = _SERVICE.search(text)
+        return next((run for each in marks.ALL if (run := each.in_cgroup(text))), None), unit[1] if unit else ""
+
+    def _aliases(self) -> dict[Run, Run]:
+        """The job behind a cgroup's name. Only its keeper's word can add a cluster."""
+        aliases = {}
+        for pid, details in self.reading.details.items():
+            cgroup = self.cgroup(details.cgroup)[0]
+            if cgroup and pid in self.keeps and (cgroup.job == self.keeps[pid].job or not cgroup.job.isdecimal()):
+                aliases[cgroup] = self.keeps[pid]
+            elif cgroup and not cgroup.job.isdecimal():
+                said = self.variables(details.variables)
+                if any(said.env.get(each.alias) == cgroup.job for each in marks.ALL):
+                    aliases.setdefault(cgroup, next((r for r in said.names if r.scheduler == cgroup.scheduler), cgroup))
+        return {**{run._replace(cluster=""): run for run in self.keeps.values()}, **aliases}
+
+    def _children_names(self, pid: int) -> tuple[Run, ...]:
+        children = [self.reading.details[child] for child in self.children.get(pid, ())]
+        return tuple(dict.fromkeys(run for child in children for run in self.variables(child.variables).names))
+
+    def _kept(self, pid: int, run: Run) -> Run:
+        """A keeper does not show its cluster, but the job that it started does."""
+        same = [named for named in self._children_names(pid) if named[:2] == run[:2]]
+        return next((named for named in same if (named.task or "1") == (run.task or "1")), run)
+
+    def _group(self, stat: proc.Stat, details: Details) -> Run | None:
+        for gid in details.gids[1:]:
+            keeper = self.groups.get(gid)
+            # Groups are handed out again, so an earlier job's leftovers may still have this one.
+            if keeper and stat.start >= self.reading.stats[keeper].start:
+                script = self.reading.details.get(self.reading.keepings[keeper].script or 0)
+                if script is None or script.uid == details.uid:
+                    return self.keeps[keeper]
+        return None
+
+    def _daemon(
+        self, stat: proc.Stat, details: Details, said: _Variables
+    ) -> tuple[tuple[Run, ...], tuple[Launch, ...]]:
+        signature, command = MPI_DAEMONS[stat.name], " ".join(details.argv)
+        launch = signature.in_command(command) or signature.in_environment(said.env)
+        names = said.names
+        if (run := signature.job(command, said.env)) and run not in {name._replace(cluster="") for name in names}:
+            names += (run,)
+        if launch and not launch.lasting and not names:  # it serves one launch, so its ranks' job is its own
+            names = self._children_names(stat.pid)
+        return names, (launch,) if launch else ()
+
+    def _launches(self, pid: int, uid: int) -> Sequence[Launch]:
+        details = self.reading.details[pid]
+        if details.uid != uid:
+            return ()
+        if self.reading.stats[pid].name in _CLIENTS or self.reading.stats[pid].name in MPI_DAEMONS:
+            return [launch for launch in _in_command(details) if not launch.lasting]
+        return self.variables(details.variables).launches
+
+    def _client_links(self, details: Details) -> list[str]:
+        held = [self._link(details.uid, launch) for launch in _in_command(details)]
+        for name in details.sockets:
+            socket = self.reading.connections.get(name)
+            if socket and not socket.listening:
+                held.append(self._connection(details.uid, " ".join(map(str, socket[:4]))))
+        return held
+
+    def _link(self, uid: int, launch: Launch) -> str:
+        return links.for_launch(uid, launch, self.reading.hostname)
+
+    def _connection(self, uid: int, connection: str) -> str:
+        return links.for_connection(uid, connection, self.reading.hostname)
+
+    def _files(self, details: Details) -> Sequence[str]:
+        env = self.variables(details.variables).env
+        command = " ".join(details.argv)
+        found = [path for each in mpi.ALL for path in each.directories(env, command, self.reading.hostname)]
+        return sorted({path for path in (*found, *details.segments) if is_mpi_file(path)})
+
+
+def _in_command(details: Details) -> list[Launch]:
+    command = " ".join(details.argv)
+    return [launch for each in mpi.ALL if (launch := each.in_command(command))]

@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Read the rest of a process, beyond its `stat`. Any of this may block, so it runs through `abandonable`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .. import mpi
+from . import marks, proc
+
+_WANTED = {
+    "SSH_CONNECTION",
+    *(name for each in marks.ALL for name in (*each.variables, each.restart, each.hook, each.alias) if name),
+    *(name for each in mpi.ALL for name in each.variables),
+}
+# Environments hold secrets, so nothing else is ever taken from one.
+_VARIABLE = re.compile(b"\0(" + "|".join(sorted(_WANTED)).encode() + b")=([^\0]{0,1024})")
+MPI_DAEMONS = {name: each for each in mpi.ALL for name in each.daemons}
+_LONGEST_COMMAND = 1 << 16
+
+
+class Details(NamedTuple):
+    uid: int
+    gids: tuple[int, ...]
+    command: str  # with NUL between arguments
+    variables: tuple[tuple[bytes, bytes], ...]
+    cgroup: str
+    sockets: Sequence[str] = ()  # of an ssh client
+    segments: Sequence[str] = ()
+
+    @property
+    def argv(self) -> list[str]:
+        return self.command.split("\0")
+
+
+def read(process: proc.Stat, with_files: bool) -> tuple[Any, ...] | None:
+    """The fields of Details, or None if the process has gone."""
+    try:
+        directory = proc.memory_directory(process)
+        uid, gids = proc.credentials(directory)
+        command = proc.read(directory + "/cmdline")[:_LONGEST_COMMAND].rstrip(b"\0").decode(errors="replace")
+        cgroup = proc.read(directory + "/cgroup").decode(errors="replace")
+        variables: tuple[tuple[bytes, bytes], ...] = ()
+        sockets: list[str] = []
+        segments: list[str] = []
+        with contextlib.suppress(PermissionError):  # another user's, or one that hides itself as sshd does
+            variables = tuple(_VARIABLE.findall(b"\0" + proc.read(directory + "/environ")))
+            if process.name == "ssh":
+                sockets = [name for name in proc.open_files(directory) if name.startswith("socket:")]
+            elif with_files and any(name.endswith(b"RANK") for name, _ in variables):
+                segments = sorted(proc.mapped_files(directory))
+    except OSError:
+        return None
+    return uid, gids, command, variables, cgroup, sockets, segments
+
+
+def environment(variables: Sequence[tuple[bytes, bytes]]) -> dict[str, str]:
+    """The first of two equal names wins, as it does for getenv."""
+    return {name.decode(): os.fsdecode(value) for name, value in reversed(variables)}

@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Links: text that joins processes, across hosts too. Each starts with a uid, so none ever joins two users."""
+
+from __future__ import annotations
+
+import re
+
+from ..mpi.base import Launch
+
+# These mean another thing on every host, so a link that uses one says which host it was seen on.
+_LOOPBACK = re.compile(r"(?:(?:localhost[\w.]*|127\.[\d.]+|\[?::1\]?),?)+")
+
+
+def for_connection(uid: int, connection: str, hostname: str) -> str:
+    """`connection` is as in SSH_CONNECTION: the client's address and port, then the server's."""
+    connection = re.sub(r"%\S+", "", connection)
+    return f"{uid} ssh {connection}" + (f" {hostname}" if _LOOPBACK.fullmatch(connection.partition(" ")[0]) else "")
+
+
+def for_launch(uid: int, launch: Launch, hostname: str) -> str:
+    hosts = hostname if _LOOPBACK.fullmatch(launch.hosts) else launch.hosts
+    fields = (launch.mpi, hosts, launch.port, launch.serial, "lasting" * launch.lasting)
+    return f"{uid} mpi " + "|".join(field.replace("|", "_") for field in fields)
+
+
+def owner(link: str) -> int:
+    return int(link.partition(" ")[0])
+
+
+def launch(link: str) -> Launch | None:
+    """None for an ssh connection."""
+    _, kind, rest = link.split(" ", 2)
+    if kind != "mpi":
+        return None
+    mpi, hosts, port, serial, lasting = rest.split("|")
+    return Launch(mpi, hosts, port, serial, bool(lasting))

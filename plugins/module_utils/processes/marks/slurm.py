@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Slurm: variables, the step daemon and the job's cgroup."""
+
+from __future__ import annotations
+
+import re
+
+from ...runs import Run
+from .base import Environment, Keeping, Marks, Suspect
+
+_STEP = re.compile(r"slurmstepd: \[(\d+)\.", re.ASCII)
+# Version 1, then version 2. Builds with several slurmd add the node's name, and 26.05 names a job by its SLUID.
+_CGROUP = re.compile(
+    r"/slurm(?:_[^/\n]+)?/uid_\d+/job_(\d+)(?:/|$)|slurmstepd\.scope/(?:job_(\d+)|(s[0-9A-Z]{13}))(?:/|$)",
+    re.ASCII | re.MULTILINE,
+)
+
+
+def _named(env: Environment) -> Run | None:
+    job = env["SLURM_JOB_ID"]
+    # People export SLURM_JOB_ID by hand to aim srun at a job. Slurm itself never sets it alone.
+    if not job.isdecimal() or env.get("SLURM_JOBID") != job:
+        return None
+    return Run("slurm", job, "", env.get("SLURM_CLUSTER_NAME", ""))
+
+
+def _array(env: Environment) -> Run | None:
+    number, task = env.get("SLURM_ARRAY_JOB_ID", ""), env.get("SLURM_ARRAY_TASK_ID", "")
+    return Run("slurm", number, task) if number and task else None
+
+
+def _keeping(stepd: Suspect) -> Keeping | None:
+    title = " ".join(stepd.argv)
+    if stepd.uid != 0 or title.endswith("infinity"):  # that one only keeps the systemd scope open
+        return None
+    step = _STEP.search(title)
+    return Keeping(Run("slurm", step[1] if step else "?"))
+
+
+def _in_cgroup(text: str) -> Run | None:
+    match = _CGROUP.search(text) if "slurm" in text else None
+    return Run("slurm", match[1] or match[2] or match[3]) if match else None
+
+
+MARKS = Marks(
+    "slurm",
+    ("SLURM_JOB_ID", "SLURM_JOBID", "SLURM_CLUSTER_NAME", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"),
+    _named,
+    daemons=("slurmd", "slurmctld", "slurmdbd", "slurmscriptd", "munged"),
+    keepers=("slurmstepd",),
+    keeping=_keeping,
+    in_cgroup=_in_cgroup,
+    array=_array,
+    restart="SLURM_RESTART_COUNT",
+    hook="SLURM_SCRIPT_CONTEXT",
+    alias="SLURM_JOB_SLUID",
+)

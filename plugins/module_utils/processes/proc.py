@@ -1,0 +1,160 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The files of /proc, one reader each. None of them decides anything."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+ROOT = "/proc"
+TICKS = os.sysconf("SC_CLK_TCK")
+PAGE = os.sysconf("SC_PAGE_SIZE")
+
+_KERNEL_THREAD = 0x00200000
+_LISTENING = "0A"
+_ACCEPTS_CONNECTIONS = "00010000"
+
+
+class Stat(NamedTuple):
+    pid: int
+    ppid: int
+    sid: int
+    euid: int
+    start: int  # ticks after boot; with the pid, a process's identity
+    state: str
+    name: str
+    terminal: bool
+    cpu: int  # ticks
+    pages: int
+    headless: bool  # the main thread has exited and others run on, which /proc shows as a zombie
+
+
+class Socket(NamedTuple):
+    local: str
+    port: int
+    remote: str
+    remote_port: int
+    listening: bool
+    uid: int
+
+
+def read(path: str) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        data = os.read(descriptor, 4096)
+        if len(data) < 2048:  # /proc ends a short read only at a line that would not fit in the page
+            return data
+        return data + b"".join(iter(lambda: os.read(descriptor, 1 << 16), b""))
+    finally:
+        os.close(descriptor)
+
+
+def pids() -> list[int]:
+    return [int(name) for name in os.listdir(ROOT) if name.isdigit()]
+
+
+def stat(pid: int) -> Stat | None:
+    """None for a kernel thread. Raises OSError if the process is gone. It never blocks on the process."""
+    directory = f"{ROOT}/{pid}"
+    head, _, tail = read(directory + "/stat").rpartition(b") ")
+    field = tail.split(None, 22)
+    if not field:
+        raise ProcessLookupError(pid)
+    if int(field[6]) & _KERNEL_THREAD:
+        return None
+    headless = field[0] == b"Z" and int(field[17]) > 1
+    return Stat(
+        pid,
+        int(field[1]),
+        int(field[3]),
+        os.stat(directory).st_uid,
+        int(field[19]),
+        "S" if headless else field[0].decode(),
+        head.partition(b"(")[2].decode(errors="replace"),
+        field[4] != b"0",
+        int(field[11]) + int(field[12]),
+        int(field[21]),
+        headless,
+    )
+
+
+def start_time(pid: int) -> int | None:
+    """None unless the process is alive."""
+    try:
+        found = stat(pid)
+    except OSError:
+        return None
+    return found.start if found and found.state not in "ZX" else None
+
+
+def memory_directory(process: Stat) -> str:
+    """Where the files that show a process's memory are: environ, cmdline and maps."""
+    directory = f"{ROOT}/{process.pid}"
+    if process.headless:
+        return f"{directory}/task/{max(os.listdir(f'{directory}/task'), key=lambda tid: tid != str(process.pid))}"
+    return directory
+
+
+def credentials(directory: str) -> tuple[int, tuple[int, ...]]:
+    """The real uid; and the real gid, followed by the extra groups."""
+    rest = read(directory + "/status").partition(b"\nUid:")[2]
+    uids, gids, _, groups, _ = rest.split(b"\n", 4)
+    return int(uids.split()[0]), (int(gids.split()[1]), *map(int, groups.split()[1:]))
+
+
+def open_files(directory: str) -> Iterator[str]:
+    for name in os.listdir(directory + "/fd"):
+        try:
+            yield os.readlink(f"{directory}/fd/{name}")
+        except OSError:
+            continue
+
+
+def mapped_files(directory: str) -> set[str]:
+    """Those mapped shared, as MPIs map their segments."""
+    with open(directory + "/maps", errors="surrogateescape") as maps:
+        paths = {line.split(None, 5)[-1].rstrip("\n") for line in maps if " rw-s " in line or " r--s " in line}
+    return {path for path in paths if not path.endswith(" (deleted)")}
+
+
+def uptime() -> float:
+    return float(read(f"{ROOT}/uptime").split()[0])
+
+
+def boot_id() -> str:
+    return read(f"{ROOT}/sys/kernel/random/boot_id").decode().strip()
+
+
+def tcp_sockets() -> dict[str, Socket]:
+    """By the name that an open file has: socket:[INODE]."""
+    sockets = {}
+    for table in ("tcp", "tcp6"):
+        for field in _rows(table):
+            listening = field[3] == _LISTENING
+            sockets[f"socket:[{field[9]}]"] = Socket(*_address(field[1]), *_address(field[2]), listening, int(field[7]))
+    return sockets
+
+
+def listening_unix_sockets() -> set[str]:
+    return {f"socket:[{field[6]}]" for field in _rows("unix") if field[3:4] == [_ACCEPTS_CONNECTIONS]}
+
+
+def _rows(table: str) -> list[list[str]]:
+    try:
+        with open(f"{ROOT}/net/{table}", errors="replace") as file:
+            return [line.split() for line in file][1:]
+    except FileNotFoundError:  # a kernel without IPv6
+        return []
+
+
+def _address(text: str) -> tuple[str, int]:
+    digits, _, port = text.partition(":")
+    packed = b"".join(int(digits[i : i + 8], 16).to_bytes(4, sys.byteorder) for i in range(0, len(digits), 8))
+    packed = packed.removeprefix(bytes(10) + b"\xff\xff")
+    if len(packed) == 4:
+        return ".".join(map(str, packed)), int(port, 16)
+    import socket
+
+    return socket.inet_ntop(socket.AF_INET6, packed), int(port, 16)

@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""One host's processes at one moment: what a survey returns and what verdicts are made from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..runs import Run
+
+
+class Role:
+    """What a process is for, where that matters to a verdict."""
+
+    KEEPER = "keeper"  # a shepherd or step daemon: the scheduler's parent of one job's processes
+    DAEMON = "daemon"  # the scheduler's or the system's
+    HOOK = "hook"  # a prolog or epilog
+    LOGIN = "login"
+    MULTIPLEXER = "multiplexer"
+    SHARED_SSH = "shared ssh"
+    MPI_DAEMON = "MPI daemon"
+    LAUNCHER = "launcher"
+    CLIENT = "client"  # ssh and its kind
+
+
+class Clues(NamedTuple):
+    """All that a process shows about whose it is. The ranks of one launch have equal clues."""
+
+    role: str = ""
+    keeps: Run | None = None  # for a keeper; the job is "?" if it could not be told
+    cgroup: Run | None = None
+    group: Run | None = None  # the job that now holds an extra group of this process
+    names: tuple[Run, ...] = ()  # by its variables; for a keeper, by those that the job was started with
+    array: Run | None = None  # the array task that its variables name, which may be inherited from another job
+    restart: int = 0
+    holds: tuple[str, ...] = ()  # links that it is the source of
+    bears: tuple[str, ...] = ()  # links that it was started through
+    terminal: bool = False
+    service: bool = False
+    unread: bool = False  # reading its environment blocked
+    gids: tuple[int, ...] = ()
+
+
+class Process(NamedTuple):
+    pid: int
+    ppid: int
+    sid: int
+    uid: int
+    start: int  # ticks after boot
+    state: str
+    command: str
+    clues: Clues = Clues()
+    cpu: float = 0  # seconds
+    memory: int = 0  # resident bytes
+    files: Sequence[str] = ()  # its MPI's shared memory and session directories
+
+
+class Snapshot(NamedTuple):
+    processes: Sequence[Process]
+    own: Sequence[int] = ()  # ourselves, our ancestors and our children
+    uid: int = 0  # ours: any other than root sees only its own processes' environments
+    hostname: str = ""
+    boot_id: str = ""
+    uptime: float = 0
+    booted: float = 0  # the caller replaces this with the time by the head's clock
+    ticks: int = 100
+    vanished: int = 0  # processes that ended before they could be read
+
+    def born(self, process: Process) -> float:
+        return self.booted + process.start / self.ticks
+
+    def encode(self) -> list[Any]:
+        """For JSON, with each distinct set of clues written once."""
+        index: dict[Clues, int] = {}
+        rows = [(*p[:7], index.setdefault(p.clues, len(index)), *p[8:]) for p in self.processes]
+        return [list(index), rows, *self[1:]]
+
+    @classmethod
+    def decode(cls, data: Sequence[Any]) -> Snapshot:
+        clues = [_clues(*row) for row in data[0]]
+        return cls([Process._make((*row[:7], clues[row[7]], *row[8:])) for row in data[1]], *data[2:])
+
+
+def _clues(role: str, *fields: Any) -> Clues:
+    keeps, cgroup, group, names, array, restart, holds, bears, terminal, service, unread, gids = fields
+    keeps, cgroup, group, array = (Run(*run) if run else None for run in (keeps, cgroup, group, array))
+    names, holds, bears = tuple(Run(*run) for run in names), tuple(holds), tuple(bears)
+    return Clues(
+        role, keeps, cgroup, group, names, array, restart, holds, bears, terminal, service, unread, tuple(gids)
+    )

@@ -1,0 +1,150 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Survey this host: `stat` for every process, and the rest only for those that could matter."""
+
+from __future__ import annotations
+
+import functools
+import os
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from ..runs import Run
+from . import abandonable, clues, details, marks, proc
+from .details import Details
+from .marks.base import Keeping, Suspect
+from .snapshot import Snapshot
+
+_KEEPERS = {name: each for each in marks.ALL for name in each.keepers}
+
+
+def answer(**arguments: Any) -> list[Any]:
+    return survey(**arguments).encode()
+
+
+def survey(
+    uids: Collection[int] | None = None,
+    clusters: Mapping[str, Sequence[str]] | None = None,
+    with_files: bool = False,
+    pids: Collection[int] = (),
+) -> Snapshot:
+    """The processes of `uids` (by default, of everyone), those in `pids`, and those around them."""
+    stats, vanished = _stats()
+    children: dict[int, list[int]] = {}
+    for stat in stats.values():
+        children.setdefault(stat.ppid, []).append(stat.pid)
+    own = _descendants([os.getpid()], children) | _ancestors([os.getpid()], stats)
+
+    if uids is None:
+        wanted = set(stats)
+    else:
+        owners = [pid for pid, stat in stats.items() if stat.euid in uids or pid in pids]
+        # A job's setuid and container processes have other uids. What pid 1 or sshd starts is not its doing.
+        parents = [pid for pid in owners if pid != 1 and stats[pid].name not in clues.DAEMONS]
+        keepers = [pid for pid, stat in stats.items() if stat.name in _KEEPERS and stat.name != "sh"]
+        daemons = [pid for pid, stat in stats.items() if stat.name in clues.DAEMONS]
+        wanted = {*owners, *daemons, *_descendants(parents + keepers, children)}
+    found, blocked = _details([stats[pid] for pid in wanted], with_files)
+    if len(wanted) < len(stats) and any(map(_in_job_cgroup, {each.cgroup for each in found.values()})):
+        adopted = [stat for pid, stat in stats.items() if pid not in wanted and _in_job_cgroup(_cgroup(pid))]
+        more, also_blocked = _details(adopted, with_files)
+        found.update(more)
+        blocked |= also_blocked
+    zombies = {pid for pid in wanted if stats[pid].state in "ZX"}
+    # A process shows neither command nor variables for a moment while it exits or execs.
+    vanished += len(wanted - found.keys() - blocked - zombies) + sum(not each.command for each in found.values())
+
+    shown = _ancestors([*found, *blocked, *zombies], stats)
+    shown.update({stats[pid].sid for pid in shown} & stats.keys())
+    clients = any(each.sockets for pid, each in found.items() if pid not in own)
+    reading = clues.Reading(
+        {pid: stats[pid] for pid in sorted(shown)},
+        found,
+        _keepings(stats, found, children),
+        frozenset(blocked),
+        proc.tcp_sockets() if clients else {},
+        frozenset(proc.listening_unix_sockets() if clients else ()),
+        os.uname().nodename,
+        _cgroup(os.getpid()),
+    )
+    processes = clues.interpret(reading, clusters or {}, with_files)
+    uptime = proc.uptime()
+    identity = os.geteuid(), reading.hostname, proc.boot_id()
+    return Snapshot(processes, sorted(own & shown), *identity, uptime, time.time() - uptime, proc.TICKS, vanished)
+
+
+def _stats() -> tuple[dict[int, proc.Stat], int]:
+    stats, vanished = {}, 0
+    for pid in proc.pids():
+        try:
+            if stat := proc.stat(pid):
+                stats[pid] = stat
+        except PermissionError:  # /proc is mounted with hidepid
+            continue
+        except OSError:
+            vanished += 1
+    return stats, vanished
+
+
+def _details(stats: Iterable[proc.Stat], with_files: bool) -> tuple[dict[int, Details], set[int]]:
+    found, blocked = {}, set()
+    # Newest first: those are the likeliest to be gone in a moment.
+    alive = sorted((stat for stat in stats if stat.state not in "ZX"), key=lambda stat: -stat.start)
+    for stat, fields in abandonable.each(alive, functools.partial(details.read, with_files=with_files)):
+        if fields == abandonable.BLOCKED:
+            blocked.add(stat.pid)
+        elif fields:
+            found[stat.pid] = Details(*fields)
+    return found, blocked
+
+
+def _keepings(
+    stats: Mapping[int, proc.Stat], found: Mapping[int, Details], children: Mapping[int, Sequence[int]]
+) -> dict[int, Keeping]:
+    def read(pid: int) -> tuple[Any, ...] | None:
+        environments = [details.environment(found[c].variables) for c in children.get(pid, ()) if c in found]
+        stat = stats[pid]
+        suspect = Suspect(pid, found[pid].uid, stat.start, stat.sid == pid, found[pid].argv, environments)
+        keeping = _KEEPERS[stat.name].keeping(suspect)
+        return (tuple(keeping.run), *keeping[1:]) if keeping else None
+
+    keepings = {}
+    for pid, fields in abandonable.each([pid for pid in found if stats[pid].name in _KEEPERS], read):
+        if fields == abandonable.BLOCKED:  # the spool is on a file server that hangs
+            keepings[pid] = Keeping(Run(_KEEPERS[stats[pid].name].scheduler, "?"))
+        elif fields:
+            keepings[pid] = Keeping(Run(*fields[0]), *fields[1:])
+    return keepings
+
+
+def _cgroup(pid: int) -> str:
+    try:
+        return proc.read(f"{proc.ROOT}/{pid}/cgroup").decode(errors="replace")
+    except OSError:
+        return ""
+
+
+@functools.lru_cache(maxsize=256)
+def _in_job_cgroup(text: str) -> bool:
+    return any(each.in_cgroup(text) for each in marks.ALL)
+
+
+def _descendants(roots: Iterable[int], children: Mapping[int, Sequence[int]]) -> set[int]:
+    """The roots too."""
+    found, waiting = set(), list(roots)
+    while waiting:
+        pid = waiting.pop()
+        if pid not in found:
+            found.add(pid)
+            waiting += children.get(pid, ())
+    return found
+
+
+def _ancestors(leaves: Iterable[int], stats: Mapping[int, proc.Stat]) -> set[int]:
+    """The leaves too."""
+    found = set()
+    for pid in leaves:
+        while pid in stats and pid not in found:
+            found.add(pid)
+            pid = stats[pid].ppid
+    return found
