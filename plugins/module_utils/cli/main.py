@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The `jobwarden` command. It loads only the subcommand that was asked for."""
+
+from __future__ import annotations
+
+import sys
+
+from ..version import VERSION
+
+# Each is a module of this package with `add_arguments(parser)` and `run(arguments) -> exit status`.
+SUBCOMMANDS = {
+    "cleanup": "delete jobs and end every process that they left on any host",
+    "sweep": "find the processes that jobs left behind on all hosts, and end them",
+    "ranks": "list the MPI ranks that are running",
+    "submit": "submit a job to any scheduler",
+    "jobs": "list, describe or wait for jobs",
+    "priority": "show what each waiting job's priority is made of",
+    "queues": "show which queues can take jobs, and why the others cannot",
+    "categories": "group the jobs that are the same to the scheduler",
+    "why": "say why a job is waiting",
+    "watch": "print changes in the queue as JSON lines",
+    "doctor": "check whether jobwarden will work on this cluster",
+}
+
+USAGE = "usage: jobwarden [--version] SUBCOMMAND [options]"
+
+
+def main(argv: list[str] | None = None) -> int:
+    name, *rest = (sys.argv[1:] if argv is None else argv) or [""]
+    if name == "--version":
+        print(f"jobwarden {VERSION}")
+        return 0
+    if name not in SUBCOMMANDS:
+        asked = name in ("-h", "--help")
+        lines = [f"  {known:<11} {summary}" for known, summary in SUBCOMMANDS.items()]
+        complaint = [] if asked or not name else [f"jobwarden: there is no subcommand {name!r}"]
+        hint = "`jobwarden SUBCOMMAND --help` lists its options."
+        print(*complaint, USAGE, "", *lines, "", hint, sep="\n", file=sys.stdout if asked else sys.stderr)
+        return 0 if asked else 2
+
+    import importlib
+
+    from . import front
+
+    subcommand = importlib.import_module(f"{__package__}.{name}")
+    parser = front.Parser(f"jobwarden {name}", SUBCOMMANDS[name])
+    subcommand.add_arguments(parser)
+    return front.guarded("jobwarden", lambda: subcommand.run(parser.parse(rest)))

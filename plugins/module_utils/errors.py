@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The one family of errors. Each front turns them into its own kind of failure, in one place."""
+
+
+class JobwardenError(Exception):
+    """The work failed or is incomplete. The message names the thing, the cause and what to do."""
+
+    exit_status = 1
+
+
+class UsageError(JobwardenError):
+    """The call itself is wrong, and nothing was done."""
+
+    exit_status = 2
+
+
+class SchedulerError(JobwardenError):
+    """The scheduler refused, did not answer, or gave an answer that cannot be trusted to be whole."""
+
+
+class HostError(JobwardenError):
+    """A host could not do what was asked of it."""
+
+    def __init__(self, host: str, cause: str) -> None:
+        super().__init__(f"{host}: {cause}")
+        self.cause = cause
+
+
+class UnreachableError(HostError):
+    """A host could not be reached, or did not answer in time."""

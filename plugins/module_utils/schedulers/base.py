@@ -1,0 +1,167 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What every scheduler back end provides, and the records that it returns."""
+
+from __future__ import annotations
+
+import enum
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+from ..commands import Command, Output
+from ..errors import SchedulerError, UsageError
+from ..head import Head
+from ..runs import Run
+
+
+class State(enum.Enum):
+    PENDING = "pending"
+    HELD = "held"
+    ERROR = "error"
+    RUNNING = "running"
+    SUSPENDED = "suspended"
+    ENDING = "ending"  # deleted or completing: Grid Engine's dr, Slurm's CG
+    ENDED = "ended"  # over, but the scheduler still remembers it
+    UNKNOWN = "unknown"  # a state that we have not met; it counts as alive
+
+
+class Job(NamedTuple):
+    """A job, one task of an array, or the waiting tasks of an array."""
+
+    id: str  # as the scheduler's users write it: 7, 7.3, 7_3, 7_[4-9%2], 7+1
+    number: str  # the id of the whole job or array
+    run: Run
+    name: str
+    owner: str
+    state: State
+    native_state: str
+    tasks: tuple[range, ...] = ()
+    uid: int | None = None
+    queue: str = ""
+    hosts: tuple[str, ...] = ()  # the one that runs the job script is first
+    submitted: float | None = None
+    started: float | None = None
+    restarts: int = 0  # at least 1 if it was requeued, where the scheduler does not count
+    notified: bool = False  # the scheduler warns it before killing it
+    array_size: int = 0  # tasks submitted, where the scheduler says
+
+    @property
+    def alive(self) -> bool:
+        return self.state is not State.ENDED
+
+
+class Selector(NamedTuple):
+    """A job id as a person typed it, checked."""
+
+    id: str  # in the form that the scheduler's delete command takes
+    number: str
+    tasks: tuple[range, ...] = ()
+    part: bool = False  # one component of a heterogeneous job
+
+    def covers(self, job: Job) -> bool:
+        if self.part:
+            return job.id == self.id
+        if self.tasks:
+            return job.number == self.number and any(_overlap(a, b) for a in self.tasks for b in job.tasks)
+        return self.number in (job.number, job.run.job)
+
+    def names(self, run: Run) -> bool:
+        """Whether a run that the scheduler no longer lists is one of those selected."""
+        if self.part or run.job != self.number:
+            return False
+        return not self.tasks or (run.task.isdigit() and any(int(run.task) in tasks for tasks in self.tasks))
+
+
+class Deletion(NamedTuple):
+    words: str  # what the scheduler said
+    running: frozenset[str] = frozenset()  # numbers of the jobs that it says had started
+
+
+class Scheduler(ABC):
+    name: ClassVar[str]
+    program: ClassVar[str]  # one that only this scheduler installs; empty if `auto` must never choose it
+    proven: ClassVar[bool] = False  # tested against the real thing, so sweeps may act on its listing
+
+    def __init__(self, head: Head) -> None:
+        self.head = head
+
+    def is_configured(self) -> bool:
+        """Breaks the tie when several schedulers are installed. It must not need the scheduler to be up."""
+        return True
+
+    @classmethod
+    @abstractmethod
+    def parse_id(cls, text: str) -> Selector:
+        """Raise UsageError for anything that is not one of this scheduler's job ids."""
+
+    @abstractmethod
+    def jobs(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
+        """Every row of the selected jobs' numbers, of one owner, or of everyone.
+
+        Absence from the result is proof of absence from the queue: whatever may be partial raises SchedulerError.
+        """
+
+    @abstractmethod
+    def delete(self, selectors: Sequence[Selector], force: bool = False) -> Deletion:
+        """Raise SchedulerError if it refuses. A job that has just gone is no refusal."""
+
+    @abstractmethod
+    def hosts(self) -> list[str]:
+        """Every host that can run jobs, whatever its state."""
+
+    def cluster_names(self) -> list[str]:
+        """The names by which our jobs' variables call this cluster."""
+        return []
+
+    def notice(self, jobs: Sequence[Job]) -> float:
+        """The most seconds that any of these jobs gets between the scheduler's warning and its kill."""
+        return 0
+
+    def lists_every_task(self, rows: Sequence[Job]) -> bool:
+        """Whether these rows of one array are all that it ever had, so that their hosts are all that it used."""
+        return sum(len(tasks) for job in rows for tasks in job.tasks) == rows[0].array_size
+
+    def sees_every_job(self) -> bool:
+        """Whether the caller's listings include other users' jobs."""
+        return True
+
+    def drain(self, hosts: Sequence[str], reason: str) -> None:
+        """Stop new jobs from starting on the hosts."""
+        raise UsageError(f"jobwarden cannot drain a node under {self.name}")
+
+    def ask(self, command: Command) -> str:
+        """The output of a command that has to succeed."""
+        return trusted(command, self.head.run(command))
+
+
+_LOCALE_WARNING = re.compile(r"^.*warning: setlocale.*$", re.MULTILINE)
+
+
+def trusted(command: Command, output: Output) -> str:
+    """A reply that came with a complaint may be partial, whatever the exit status."""
+    if output.status != 0 or _LOCALE_WARNING.sub("", output.stderr).strip():
+        raise SchedulerError(f"{command.argv[0]} failed: {output.words or f'exit status {output.status}'}")
+    return output.stdout
+
+
+_TASKS = re.compile(r"(\d{1,10})(?:-(\d{1,10})(?::(\d{1,10}))?)?", re.ASCII)
+
+
+def parse_tasks(text: str) -> tuple[range, ...]:
+    """Array indices such as `1,5-9:2`. Raises ValueError."""
+    ranges = []
+    for piece in text.split(","):
+        match = _TASKS.fullmatch(piece)
+        tasks = range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1)) if match else None
+        if not tasks:
+            raise ValueError(f"{piece!r} is not a range of tasks")
+        ranges.append(tasks)
+    return tuple(ranges)
+
+
+def _overlap(one: range, other: range) -> bool:
+    sparse, dense = sorted((one, other), key=lambda tasks: -tasks.step)
+    # Past `dense.step` candidates the remainders repeat, so a huge range costs no more than a small one.
+    first = max(0, -((sparse.start - dense.start) // sparse.step))
+    return any(task in dense for task in sparse[first : first + dense.step])

@@ -1,0 +1,151 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Read qstat's XML."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from ...errors import SchedulerError
+from ...runs import Run
+from ..base import Job, State, parse_tasks
+
+# Grid Engine copies users' control characters into its XML, and some versions write a tag with no name.
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|</?>")
+_CHUNK = 1 << 18
+_RANGE = ("min", "max", "step")
+# The first letter that a state has decides: dr is ending, hr is running, Eqw is an error.
+_STATES = (
+    ("d", State.ENDING),
+    ("E", State.ERROR),
+    ("sSTN", State.SUSPENDED),
+    ("rt", State.RUNNING),
+    ("h", State.HELD),
+    ("qw", State.PENDING),
+)
+
+
+class Detail(NamedTuple):
+    """The fields of a Job that only `qstat -j` gives for every state."""
+
+    owner: str
+    uid: int
+    submitted: float
+    notified: bool
+    array_size: int
+
+
+def overrides(defaults: Mapping[str, str]) -> list[str]:
+    """Options that undo the filters in sge_qstat files, which are given as path and text."""
+    options: list[tuple[str, str]] = []
+    for path, text in defaults.items():
+        words = re.sub(r"#.*", "", text).split()
+        for word in ("-l", "-pe", "-U", "-qs", "-j"):
+            if word in words:
+                raise SchedulerError(f"{word} in {path} hides jobs from qstat and cannot be overridden; remove it")
+        options += [pair for pair in (("-s", "a"), ("-q", "*")) if pair[0] in words and pair not in options]
+    return [word for pair in options for word in pair]
+
+
+def elements(xml: str, tag: str, roots: tuple[str, ...] = ("job_info",)) -> Iterator[ElementTree.Element]:
+    """Each element with this tag. It is emptied afterwards, so a long queue is never one tree in memory."""
+    if "<!DOCTYPE" in xml or "<!ENTITY" in xml:
+        raise SchedulerError("qstat's reply declares XML entities, which Grid Engine never does")
+    xml = _NOT_XML.sub("", xml)
+    parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser()
+    last = ""
+    try:
+        for start in range(0, len(xml), _CHUNK):
+            parser.feed(xml[start : start + _CHUNK])
+            for event in parser.read_events():
+                element = event[-1]
+                assert isinstance(element, ElementTree.Element)
+                last = element.tag
+                if last == tag:
+                    yield element
+                    element.clear()
+        parser.close()
+    except ElementTree.ParseError as error:
+        raise SchedulerError(f"qstat's reply is cut short or is not XML ({error})") from None
+    if last not in roots:
+        raise SchedulerError(f"qstat answered with <{last}>, which is not a listing")
+
+
+def parse_table(xml: str) -> list[Job]:
+    """`qstat -xml -g t`: one row for each slot, which becomes one Job for each task."""
+    jobs: dict[str, Job] = {}
+    hosts: dict[str, dict[str, bool]] = {}
+    # With -f among the defaults, rows are inside their queue and do not name it.
+    by_queue = "<Queue-List>" in xml
+    for queue, row in _rows_by_queue(xml) if by_queue else (("", row) for row in elements(xml, "job_list")):
+        fields = {child.tag: child.text or "" for child in row}
+        queue, _, host = fields.get("queue_name", queue).partition("@")
+        job = _job(fields, queue)
+        master = fields.get("master") == "MASTER"
+        if master or job.id not in jobs:
+            jobs[job.id] = job
+        if host:
+            placed = hosts.setdefault(job.id, {})
+            placed[host] = master or placed.get(host, False)
+    for key, placed in hosts.items():
+        ordered = tuple(sorted(placed, key=lambda host: not placed[host]))
+        jobs[key] = jobs[key]._replace(hosts=ordered)
+    return list(jobs.values())
+
+
+def _rows_by_queue(xml: str) -> Iterator[tuple[str, ElementTree.Element]]:
+    for section in elements(xml, "Queue-List"):
+        yield from ((section.findtext("name", ""), row) for row in section.iter("job_list"))
+    waiting = "<job_info>" + xml.rpartition("</queue_info>")[2]
+    yield from (("", row) for row in elements(waiting, "job_list"))
+
+
+def _job(fields: Mapping[str, str], queue: str) -> Job:
+    try:
+        number, letters, tasks = fields["JB_job_number"], fields["state"], fields.get("tasks", "")
+        return Job(
+            id=f"{number}.{tasks}" if tasks else number,
+            number=number,
+            run=Run("gridengine", number, tasks),
+            name=fields["JB_name"].replace("%lt;", "<"),  # how 8.1 escapes it
+            owner=fields["JB_owner"],
+            state=next((state for some, state in _STATES if any(c in letters for c in some)), State.UNKNOWN),
+            native_state=letters,
+            tasks=parse_tasks(tasks) if tasks else (),
+            queue=queue,
+            submitted=epoch(fields.get("JB_submission_time")),
+            started=epoch(fields.get("JAT_start_time")),
+            restarts=int("R" in letters),
+        )
+    except (KeyError, ValueError) as error:
+        raise SchedulerError(f"a row of qstat's listing cannot be read ({error})") from None
+
+
+def epoch(text: str | None) -> float | None:
+    """A time in qstat's XML: a date in UTC, or seconds; later versions count milli- or microseconds."""
+    if not text:
+        return None
+    if not text.isdigit():
+        return datetime.fromisoformat(text[:19] + "+00:00").timestamp()
+    return float(text[:10])
+
+
+def parse_details(xml: str) -> dict[str, Detail]:
+    """`qstat -xml -j`, by job number."""
+    details = {}
+    for section in elements(xml, "djob_info", roots=("detailed_job_info", "unknown_jobs")):
+        for job in section:
+            fields = {child.tag: child.text or "" for child in job}
+            try:
+                submitted = epoch(fields["JB_submission_time"]) or 0
+                notified = fields.get("JB_notify") == "true"
+                first, last, step = (int(job.findtext(f"JB_ja_structure/*/RN_{end}", "1")) for end in _RANGE)
+                size = len(range(first, last + 1, step))
+                detail = Detail(fields["JB_owner"], int(fields["JB_uid"]), submitted, notified, size)
+                details[fields["JB_job_number"]] = detail
+            except (KeyError, ValueError) as error:
+                raise SchedulerError(f"qstat's details of a job cannot be read ({error})") from None
+    return details

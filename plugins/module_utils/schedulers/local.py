@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Jobs on this one host, with no scheduler and no stored state.
+
+A job is a small shell, its keeper, and whatever that starts. The id is the keeper's pid and start time, so it is
+never used twice, and /proc is the queue.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ..errors import UsageError
+from ..processes import proc
+from ..processes.marks import local as marks
+from ..processes.snapshot import Snapshot
+from .base import Deletion, Job, Scheduler, Selector, State
+
+# The keeper outlives a TERM, so the job is listed for as long as its command runs.
+_KEEPER = 'trap : TERM; shift; "$@"; exit $?'
+
+
+class Local(Scheduler):
+    name = "local"
+    program = ""
+    proven = True
+
+    @classmethod
+    def parse_id(cls, text: str) -> Selector:
+        if not re.fullmatch(r"[1-9]\d{0,9}-\d{1,20}", text, re.ASCII):
+            raise UsageError(f"{text!r} is not the id of a local job, which looks like 4711-935210.")
+        return Selector(text, text)
+
+    def jobs(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
+        snapshot = Snapshot.decode(self.head.call("survey"))
+        keepers = [(p, p.clues.keeps) for p in snapshot.processes if p.clues.keeps]
+        users = self.head.users(*{process.uid for process, _ in keepers})
+        jobs = [
+            Job(
+                id=run.job,
+                number=run.job,
+                run=run,
+                name=process.command,
+                owner=users[process.uid],
+                state=State.SUSPENDED if process.state == "T" else State.RUNNING,
+                native_state=process.state,
+                uid=process.uid,
+                hosts=(self.head.facts.hostname,),
+                submitted=snapshot.born(process),
+                started=snapshot.born(process),
+            )
+            for process, run in keepers
+            if run.scheduler == self.name
+        ]
+        wanted = None if selectors is None else {selector.number for selector in selectors}
+        return [job for job in jobs if (wanted is None or job.id in wanted) and owner in (None, job.owner)]
+
+    def delete(self, selectors: Sequence[Selector], force: bool = False) -> Deletion:
+        for selector in selectors:
+            pid, start = map(int, selector.number.split("-"))
+            self.head.call("interrupt", pid=pid, start=start, kill=force)
+        return Deletion("")
+
+    def cluster_names(self) -> list[str]:
+        return self.hosts()
+
+    def hosts(self) -> list[str]:
+        return [self.head.facts.hostname]
+
+
+def start(name: str, argv: Sequence[str], output: str) -> str:
+    """Start a job in the background on this host, with its output in a file, and return its id."""
+    log = os.open(output, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+    reader, writer = os.pipe()
+    parent = os.fork()
+    if parent == 0:
+        try:
+            if os.fork() == 0:
+                os.setsid()
+                os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+                os.dup2(log, 1)
+                os.dup2(log, 2)
+                os.write(writer, _own_id().encode())
+                become_keeper(name, argv)
+        finally:
+            os._exit(0)
+    os.close(writer)
+    os.close(log)
+    os.waitpid(parent, 0)
+    with open(reader) as pipe:  # it closes when the keeper starts, so the job is listed by the time we return
+        return pipe.read()
+
+
+def become_keeper(name: str, argv: Sequence[str]) -> NoReturn:
+    """Replace this process, which must lead its session, with the keeper of a new job."""
+    job = _own_id()
+    environment = {**os.environ, marks.JOB: job, marks.HOST: os.uname().nodename}
+    os.execve("/bin/sh", [marks.KEEPER, "-c", _KEEPER, marks.KEEPER, name, *argv], environment)
+
+
+def _own_id() -> str:
+    return f"{os.getpid()}-{proc.start_time(os.getpid())}"
