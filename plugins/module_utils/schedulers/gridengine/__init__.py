@@ -42,7 +42,7 @@ class GridEngine(Scheduler):
     def cluster_names(self) -> list[str]:
         return [self._site[0]]
 
-    def qstat(self, *options: str, users: str = "*") -> Command:
+    def listing(self, *options: str, users: str = "*") -> Command:
         """A listing in XML and UTC that no file of defaults can narrow."""
         return Command(["qstat", "-xml", *qstat.overrides(self._site[2]), "-u", users, *options], {"TZ": "UTC"})
 
@@ -61,7 +61,7 @@ class GridEngine(Scheduler):
 
     def jobs(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
         if selectors is None:
-            return qstat.parse_table(self.ask(self.qstat("-g", "t", users=owner or "*")))
+            return qstat.parse_table(self.ask(self.listing("-g", "t", users=owner or "*")))
         numbers = list(dict.fromkeys(selector.number for selector in selectors))
         details = self._details(numbers)
         if not details:

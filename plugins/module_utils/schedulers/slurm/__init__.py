@@ -8,7 +8,6 @@ import re
 from collections.abc import Sequence
 
 from ... import hostlist
-from ...commands import Command
 from ...errors import SchedulerError, UsageError
 from ..base import Deletion, Job, Scheduler, Selector, parse_tasks, trusted
 from . import squeue
