@@ -28,3 +28,7 @@ class HostError(JobwardenError):
 
 class UnreachableError(HostError):
     """A host could not be reached, or did not answer in time."""
+
+
+class PrivilegeError(HostError):
+    """We reached a host as a user who cannot see the processes in question."""

@@ -8,7 +8,7 @@ import os
 import stat
 
 from . import settings
-from .errors import JobwardenError
+from .errors import JobwardenError, UsageError
 
 # Homes are often root-squashed, and an ordinary user cannot write to /var/lib.
 USER_DIRECTORIES = "/var/tmp/jobwarden-"
@@ -60,3 +60,26 @@ def write_atomically(path: str, text: str, mode: int = 0o600) -> None:
         with contextlib.suppress(OSError):
             os.unlink(temporary)
         raise JobwardenError(f"{path} cannot be written: {error.strerror}") from None
+
+
+def save(path: str, text: str, mode: int = 0o666) -> None:
+    """Write a file that a person named. Readers never see half of it; a device or a pipe is simply written to."""
+    path = os.path.expanduser(path)
+    if os.path.isfile(path) or not os.path.exists(path):
+        return write_atomically(os.path.realpath(path), text, mode)
+    try:
+        with open(path, "w", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise JobwardenError(f"{path} cannot be written: {error.strerror}") from None
+    return None
+
+
+def check_destination(path: str) -> None:
+    """Refuse, before anything is done, a path that `save` could not write."""
+    path = os.path.expanduser(path)
+    directory = os.path.dirname(os.path.realpath(path))
+    if os.path.isdir(path):
+        raise UsageError(f"{path} is a directory; name a file")
+    if (os.path.isfile(path) or not os.path.exists(path)) and not os.access(directory, os.W_OK):
+        raise UsageError(f"{path} cannot be written: {directory} is missing or not writable")

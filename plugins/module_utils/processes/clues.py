@@ -16,10 +16,10 @@ from .details import MPI_DAEMONS, Details, environment
 from .marks.base import Keeping
 from .snapshot import Clues, Process, Role
 
-DAEMONS = {
-    *("sshd", "sshd-session", "sshd-auth", "in.rshd", "systemd", "(sd-pam)"),
-    *(name for each in marks.ALL for name in each.daemons),
-}
+_REMOTE_LOGINS = {"sshd", "sshd-session", "sshd-auth", "in.rshd"}
+_USER_MANAGERS = {"systemd", "(sd-pam)"}
+_SCHEDULERS = {name for each in marks.ALL for name in each.daemons}
+DAEMONS = _REMOTE_LOGINS | _USER_MANAGERS | _SCHEDULERS
 _MULTIPLEXERS = {"tmux: server", "tmux", "screen", "SCREEN", "dtach", "abduco", "zellij", "mosh-server", "Xvnc"}
 _SHELLS = {"sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "fish"}
 # They repeat the command of the daemon that they start. Any other process that does is only talking about it.
@@ -79,7 +79,7 @@ class _Interpreter:
         for pid in details:
             self.children.setdefault(stats[pid].ppid, []).append(pid)
         # What a job starts through sshd or its scheduler is in their service, and is no service for that.
-        entrances = [d.cgroup for pid, d in details.items() if stats[pid].name in DAEMONS - {"systemd", "(sd-pam)"}]
+        entrances = [d.cgroup for pid, d in details.items() if stats[pid].name in DAEMONS - _USER_MANAGERS]
         entrances += [details[pid].cgroup for pid in reading.keepings if pid in details]
         self.entrances = {unit for text in (*entrances, reading.own_cgroup) for unit in _SERVICE.findall(text)}
         self.keeps = {pid: self._kept(pid, keeping.run) for pid, keeping in reading.keepings.items()}
@@ -139,7 +139,9 @@ class _Interpreter:
         keeping = self.reading.keepings.get(stat.ppid)
         if keeping and keeping.script not in (None, stat.pid) and name not in DAEMONS:
             return Role.HOOK
-        if name in DAEMONS:
+        # A user's program may happen to have a scheduler daemon's name.
+        namesake = name in _SCHEDULERS and details and details.uid != 0 and self.variables(details.variables).names
+        if name in DAEMONS and not namesake:
             return Role.DAEMON
         if name in _MULTIPLEXERS:
             return Role.MULTIPLEXER
@@ -203,7 +205,10 @@ class _Interpreter:
 
     def _kept(self, pid: int, run: Run) -> Run:
         """A keeper does not show its cluster, but the job that it started does."""
-        same = [named for named in self._children_names(pid) if named[:2] == run[:2]]
+        same = [named for named in self._children_names(pid) if named.scheduler == run.scheduler]
+        if run.job == "?" and len(same) == 1:
+            return same[0]
+        same = [named for named in same if named.job == run.job]
         return next((named for named in same if (named.task or "1") == (run.task or "1")), run)
 
     def _group(self, stat: proc.Stat, details: Details) -> Run | None:

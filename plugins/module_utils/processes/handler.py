@@ -23,9 +23,9 @@ def handle(request: Mapping[str, Any]) -> Any:
 
         return survey.answer(**arguments)
     if operation in ("reap", "outlast"):
-        from ..cleanup import reaper
+        from ..cleanup.reaper import outlast, reap
 
-        return getattr(reaper, operation)(**arguments)
+        return (reap if operation == "reap" else outlast)(**arguments)
     if operation in ("store", "recall"):
         from ..cleanup import records
 

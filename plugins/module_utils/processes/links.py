@@ -27,10 +27,13 @@ def owner(link: str) -> int:
     return int(link.partition(" ")[0])
 
 
+def is_connection(link: str) -> bool:
+    return link.split(" ", 2)[1] == "ssh"
+
+
 def launch(link: str) -> Launch | None:
     """None for an ssh connection."""
-    _, kind, rest = link.split(" ", 2)
-    if kind != "mpi":
+    if is_connection(link):
         return None
-    mpi, hosts, port, serial, lasting = rest.split("|")
+    mpi, hosts, port, serial, lasting = link.split(" ", 2)[2].split("|")
     return Launch(mpi, hosts, port, serial, bool(lasting))

@@ -82,6 +82,7 @@ class Scheduler(ABC):
     name: ClassVar[str]
     program: ClassVar[str]  # one that only this scheduler installs; empty if `auto` must never choose it
     proven: ClassVar[bool] = False  # tested against the real thing, so sweeps may act on its listing
+    shows_deletion: ClassVar[bool] = False  # a deleted job is at once unlisted, ENDING or ENDED
 
     def __init__(self, head: Head) -> None:
         self.head = head
@@ -121,6 +122,10 @@ class Scheduler(ABC):
     def lists_every_task(self, rows: Sequence[Job]) -> bool:
         """Whether these rows of one array are all that it ever had, so that their hosts are all that it used."""
         return sum(len(tasks) for job in rows for tasks in job.tasks) == rows[0].array_size
+
+    def holders(self, job: Job) -> Sequence[str]:
+        """The hosts that an ENDING job is waiting for, as far as its row tells."""
+        return job.hosts
 
     def sees_every_job(self) -> bool:
         """Whether the caller's listings include other users' jobs."""

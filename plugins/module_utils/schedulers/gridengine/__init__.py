@@ -23,6 +23,7 @@ class GridEngine(Scheduler):
     name = "gridengine"
     program = "qconf"
     proven = True
+    shows_deletion = True
 
     @functools.cached_property
     def _site(self) -> tuple[str, bool, dict[str, str]]:
@@ -102,6 +103,9 @@ class GridEngine(Scheduler):
         if not times:
             raise SchedulerError(f"qconf gave no notify time for {instances[0]}")
         return max(map(seconds, times))
+
+    def holders(self, job: Job) -> Sequence[str]:
+        return job.hosts[:1]
 
     def drain(self, hosts: Sequence[str], reason: str) -> None:
         # Grid Engine has nowhere to keep a reason; the audit log has it.

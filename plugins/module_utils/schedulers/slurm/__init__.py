@@ -22,6 +22,7 @@ class Slurm(Scheduler):
     name = "slurm"
     program = "scontrol"
     proven = True
+    shows_deletion = True
 
     def is_configured(self) -> bool:
         usual = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
@@ -86,7 +87,7 @@ class Slurm(Scheduler):
         return hostlist.expand(self.ask(squeue.command("sinfo", "--all", "--noheader", "--format=%N")))
 
     def notice(self, jobs: Sequence[Job]) -> float:
-        return float(self.config["KillWait"].split()[0])
+        return float(self.config["KillWait"].split()[0]) if jobs else 0
 
     def lists_every_task(self, rows: Sequence[Job]) -> bool:
         # Slurm forgets a task MinJobAge after it ends, so none of a younger array is missing.

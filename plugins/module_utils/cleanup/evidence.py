@@ -1,0 +1,249 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Whose is each process? Pure functions that follow evidence down process trees and across hosts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..processes.links import is_connection
+from ..processes.snapshot import Clues, Process, Role, Snapshot
+from ..runs import Run
+
+CGROUP = "in the job's cgroup"
+KEPT = "under the job's shepherd or step daemon"
+GROUP = "has the job's extra group"
+VARIABLES = "has the job's variables"
+DESCENT = "descends from a process of the job"
+CONNECTION = "started by the job's ssh"
+LAUNCH = "part of the job's MPI launch"
+
+HOOK = "the scheduler's prolog or epilog"
+TOO_OLD = "started before the job"
+_SHELTERS = {
+    Role.LOGIN: "in a login session",
+    Role.MULTIPLEXER: "in a terminal multiplexer",
+    Role.SHARED_SSH: "a shared ssh connection",
+    Role.HOOK: HOOK,
+}
+
+
+class Claim(NamedTuple):
+    run: Run
+    why: str
+    firm: bool  # it rests on more than variables, which anything may inherit
+
+    @classmethod
+    def decode(cls, data: Sequence[Any]) -> Claim:
+        return cls(Run(*map(str, data[0])), str(data[1]), bool(data[2]))
+
+
+class Standing(NamedTuple):
+    """All the evidence about one process."""
+
+    claims: tuple[Claim, ...] = ()  # one for each job that has any
+    anchor: str = ""  # CGROUP or KEPT: the scheduler itself tracks it, which outranks all other evidence
+    shelter: str = ""  # a guard that covers its descendants too
+    terminal: bool = False  # it or an ancestor has one
+    attended: bool = False  # a live sshd, cron or the like started it
+
+
+class Offer(NamedTuple):
+    """What the holders of a link pass on to those that bear it."""
+
+    claims: tuple[Claim, ...] = ()
+    shelter: str = ""
+    until: float = math.inf  # ports are used again, so a stored link does not reach what started after this
+
+    @classmethod
+    def decode(cls, data: Sequence[Any]) -> Offer:
+        return cls(tuple(map(Claim.decode, data[0])), str(data[1]), float(data[2]))
+
+
+class Known(NamedTuple):
+    """A process that an earlier survey found to be a member. The evidence may have died with the job since."""
+
+    pid: int
+    start: int
+    uid: int
+    claim: Claim
+    boot_id: str
+    until: float = math.inf  # as for an Offer: a session's id is a pid, which is used again
+
+    @classmethod
+    def decode(cls, data: Sequence[Any]) -> Known:
+        return cls(int(data[0]), int(data[1]), int(data[2]), Claim.decode(data[3]), str(data[4]), float(data[5]))
+
+
+_NOTHING = Standing()
+
+
+def trace(
+    snapshots: Mapping[str, Snapshot],
+    links: Mapping[str, Offer],
+    known: Mapping[str, Sequence[Known]],
+    earliest: Mapping[Run, float],
+) -> tuple[dict[str, dict[int, Standing]], dict[str, Offer]]:
+    """Follow links until nothing new appears. Returns each host's standings, and all the links."""
+    links = dict(links)
+    bearers: dict[str, list[str]] = {}
+    for host, snapshot in snapshots.items():
+        for link in borne(snapshot):
+            bearers.setdefault(link, []).append(host)
+    found = {}
+    # Launchers first, so that most hosts need only one pass.
+    waiting = dict.fromkeys(sorted(snapshots, key=lambda host: not _launches_anything(snapshots[host])))
+    while waiting:
+        batch, waiting = waiting, {}
+        for host in list(batch):
+            del batch[host]
+            found[host] = standings(snapshots[host], links, known.get(host, ()), earliest)
+            for link, offer in _offers(snapshots[host], found[host]):
+                merged = merge(links[link], offer) if link in links else offer
+                if merged != links.get(link):
+                    links[link] = merged
+                    waiting.update(dict.fromkeys(other for other in bearers.get(link, ()) if other not in batch))
+    return found, links
+
+
+def borne(snapshot: Snapshot) -> set[str]:
+    return {link for bears in {process.clues.bears for process in snapshot.processes} for link in bears}
+
+
+def _launches_anything(snapshot: Snapshot) -> bool:
+    return any(process.clues.role == Role.CLIENT for process in snapshot.processes)
+
+
+def merge(old: Offer, new: Offer) -> Offer:
+    # A daemon holds the link that it bears, so only what adds a job may renew a stored link.
+    renewed = not {claim.run for claim in old.claims}.issuperset(claim.run for claim in new.claims)
+    until = max(old.until, new.until) if renewed or not old.claims else old.until
+    return Offer(_strongest(old.claims + new.claims), old.shelter or new.shelter, until)
+
+
+def _strongest(claims: Iterable[Claim]) -> tuple[Claim, ...]:
+    """For each job the first firm claim, or else the first."""
+    best: dict[Run, Claim] = {}
+    for claim in claims:
+        if claim.run not in best or claim.firm > best[claim.run].firm:
+            best[claim.run] = claim
+    return tuple(best.values())
+
+
+def _offers(snapshot: Snapshot, found: Mapping[int, Standing]) -> Iterator[tuple[str, Offer]]:
+    for process in snapshot.processes:
+        if not process.clues.holds or process.pid in snapshot.own:
+            continue
+        claims, _, shelter, terminal, _ = found[process.pid]
+        if claims and (terminal or process.clues.service) and not any(claim.firm for claim in claims):
+            shelter = shelter or "started from a terminal or by a service"
+        if process.clues.role == Role.LOGIN:  # it shelters its connection, even one that the job opened
+            claims = ()
+        if shelter != HOOK and (claims or shelter):
+            for link in process.clues.holds:
+                why = CONNECTION if is_connection(link) else LAUNCH
+                yield link, Offer(tuple(claim._replace(why=why) for claim in claims), shelter)
+
+
+def standings(
+    snapshot: Snapshot, links: Mapping[str, Offer], known: Sequence[Known], earliest: Mapping[Run, float]
+) -> dict[int, Standing]:
+    """The standing of each process of one host, by pid."""
+    processes = {process.pid: process for process in snapshot.processes}
+    sessions = _session_heads(snapshot)
+    remembered = {entry.pid: entry for entry in known if entry.boot_id == snapshot.boot_id}
+    timeless = not (remembered or earliest) and all(links[k].until == math.inf for k in borne(snapshot) & links.keys())
+    found: dict[int, Standing] = {}
+    alike: dict[tuple[int, int, int], Standing] = {}
+
+    def elder(process: Process) -> Process | None:
+        """The parent; for an orphan, whoever heads its session, since only descendants can be in that."""
+        parent = processes.get(process.ppid)
+        if parent is None or parent.pid == 1:
+            parent = sessions.get(process.sid)
+        return parent if parent and parent is not process and parent.start <= process.start else None
+
+    def settle(process: Process, parent: Process | None) -> Standing:
+        above = found.get(parent.pid, _NOTHING) if parent else _NOTHING
+        direct = parent is not None and parent.pid == process.ppid
+        key = (id(process.clues), process.uid, parent.pid * (1 if direct else -1) if parent else 0)
+        if timeless and key in alike:
+            return alike[key]
+        if direct and parent and parent.uid != process.uid:
+            above = above._replace(attended=True)
+        elif not direct:
+            above = above._replace(anchor="", attended=False)
+        born = snapshot.born(process)
+        offers = [(link, links[link]) for link in process.clues.bears if link in links and born <= links[link].until]
+        standing = _standing(process.clues, above, offers, _memory(process, born, remembered, processes))
+        too_old = any(born < earliest.get(claim.run, -math.inf) for claim in standing.claims)
+        if too_old and not (standing.anchor or standing.shelter):
+            standing = standing._replace(shelter=TOO_OLD)
+        alike[key] = standing
+        return standing
+
+    for process in snapshot.processes:
+        lineage = []
+        next_up: Process | None = process
+        while next_up and next_up.pid not in found:
+            found[next_up.pid] = _NOTHING  # pids used again during a scan could make a loop
+            lineage.append((next_up, elder(next_up)))
+            next_up = lineage[-1][1]
+        for each, parent in reversed(lineage):
+            found[each.pid] = settle(each, parent)
+    return found
+
+
+def _session_heads(snapshot: Snapshot) -> dict[int, Process]:
+    """Each session's leader. A step daemon's leader has exited, but it has the session to itself."""
+    heads = {process.sid: process for process in snapshot.processes if process.pid == process.sid != 1}
+    schedulers: dict[int, list[Process]] = {}
+    for process in snapshot.processes:
+        if process.clues.role in (Role.KEEPER, Role.DAEMON) and process.sid > 1 and process.sid not in heads:
+            schedulers.setdefault(process.sid, []).append(process)
+    heads.update({sid: alone[0] for sid, alone in schedulers.items() if len(alone) == 1 and alone[0].clues.keeps})
+    return heads
+
+
+def _memory(
+    process: Process, born: float, remembered: Mapping[int, Known], processes: Mapping[int, Process]
+) -> tuple[Claim, ...]:
+    entry = remembered.get(process.pid)
+    if entry and (entry.start, entry.uid) == (process.start, process.uid):
+        return (entry.claim,)
+    leader = remembered.get(process.sid) if process.sid not in processes else None
+    if leader and leader.uid == process.uid and leader.start <= process.start and born <= leader.until:
+        return (leader.claim._replace(why=DESCENT),)
+    return ()
+
+
+def _standing(clues: Clues, above: Standing, offers: Sequence[tuple[str, Offer]], memory: Sequence[Claim]) -> Standing:
+    terminal = clues.terminal or above.terminal
+    if clues.keeps:
+        return Standing((Claim(clues.keeps, KEPT, True),), KEPT)
+    kept = above.claims[:1] if above.anchor == KEPT or (above.anchor and not clues.cgroup) else ()
+    own_shelter = _SHELTERS.get(clues.role, "")
+
+    if clues.cgroup and all(claim.run == clues.cgroup for claim in kept):
+        hook = HOOK if HOOK in (above.shelter, own_shelter) else ""
+        return Standing((Claim(clues.cgroup, CGROUP, True),), CGROUP, hook, terminal)
+    if kept:
+        if clues.cgroup:  # one job's scheduler was started inside another job
+            kept += (Claim(clues.cgroup, CGROUP, True),)
+        # An interactive job's shell is the job.
+        shelter = above.shelter or (own_shelter if clues.role != Role.LOGIN else "")
+        return Standing(tuple(claim._replace(why=KEPT) for claim in kept), KEPT, shelter, terminal)
+    if clues.role == Role.DAEMON:  # whatever it inherited, what it starts for others is theirs
+        return Standing(attended=True)
+
+    claims = [*memory, *([Claim(clues.group, GROUP, True)] if clues.group else ())]
+    shelter = above.shelter or own_shelter
+    claims += [Claim(run, VARIABLES, False) for run in clues.names]
+    for link, offer in offers:
+        claims += offer.claims
+        # A job inherits the connection of the login that submitted it, and gets no shelter from that.
+        if offer.claims or not is_connection(link):
+            shelter = shelter or offer.shelter
+    claims += [claim._replace(why=DESCENT) for claim in above.claims]
+    return Standing(_strongest(claims), "", shelter, terminal, above.attended or clues.service)

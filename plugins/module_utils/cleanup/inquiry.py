@@ -1,0 +1,206 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a cleanup and a sweep share: survey hosts, follow the evidence, and have the hosts end what it condemns."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from .. import audit
+from ..errors import HostError, PrivilegeError
+from ..fleet import Fleet
+from ..processes.snapshot import Snapshot
+from ..runs import Run
+from ..schedulers.base import Scheduler
+from . import evidence, litter, reaper
+from .evidence import Known, Offer, Standing
+from .reaper import Outcome
+from .records import Record
+from .verdicts import MEMBER, Case, Finding, Target, judge
+
+# A launcher can start more ranks while its job is being ended, which takes another round.
+_MOST_ROUNDS = 5
+# How long after it is stored a link may still reach new processes.
+_LINK_LIFE = 120
+
+
+class Inquiry:
+    def __init__(self, scheduler: Scheduler, fleet: Fleet) -> None:
+        self.scheduler = scheduler
+        self.head = scheduler.head
+        self.fleet = fleet
+        self.clusters = {scheduler.name: scheduler.cluster_names()}
+        self.snapshots: dict[str, Snapshot] = {}
+        self.standings: dict[str, dict[int, Standing]] = {}
+        self.links: dict[str, Offer] = {}
+        self.known: dict[str, list[Known]] = {}
+        self.files: dict[str, set[tuple[int, str]]] = {}
+        self.outcomes: dict[str, list[Outcome]] = {}
+        self.removals: dict[str, dict[str, str]] = {}
+        self.kept: dict[str, set[Run]] = {}  # the runs that still had a keeper when the host was last reaped
+        self.warnings: list[str] = []
+        self.problems: list[tuple[str | None, str]] = []  # each with the host that has it
+        self._hints: dict[str, Offer] = {}
+
+    # Observe
+
+    def recall(self, numbers: Sequence[str] | None) -> list[Record]:
+        """The stored surveys of these jobs, or of all jobs."""
+        found = []
+        for path, author, is_own, text in self.head.call("recall", scheduler=self.scheduler.name, numbers=numbers):
+            try:
+                name = os.path.basename(path) if is_own else ""
+                record = Record.decode(json.loads(text), author, name, path.endswith(".finished"))
+            except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+                self.warnings.append(f"the stored survey {path} cannot be read and was not used ({error})")
+                continue
+            if [record.scheduler, record.clusters] == [self.scheduler.name, self.clusters[self.scheduler.name]]:
+                found.append(record)
+        return found
+
+    def adopt(self, records: Iterable[Record]) -> None:
+        """Take stored surveys as evidence."""
+        for record in records:
+            self.hint(record.links)
+            for host, entries in record.known.items():
+                self.known.setdefault(host, []).extend(entries)
+            for host, files in record.files.items() if not record.finished else ():
+                self.files.setdefault(host, set()).update(files)
+
+    def hint(self, links: Mapping[str, Offer]) -> None:
+        for link, offer in links.items():
+            self._hints[link] = evidence.merge(self._hints[link], offer) if link in self._hints else offer
+
+    def survey(self, hosts: Iterable[str], uids: Collection[int] | None, **options: object) -> None:
+        def receive(host: str, reply: Any) -> Snapshot:
+            snapshot = Snapshot.decode(reply)
+            if snapshot.uid != 0 and (uids is None or set(uids) != {snapshot.uid}):
+                cause = (
+                    f"we are uid {snapshot.uid} there and cannot read other users' processes; connect or become root"
+                )
+                raise PrivilegeError(host, cause)
+            # Ages, not the host's clock: it may be wrong.
+            return snapshot._replace(booted=self.head.now() - snapshot.uptime)
+
+        request = {"operation": "survey", "uids": uids and sorted(uids), "clusters": self.clusters, **options}
+        requests = {host: {**request, "pids": [entry.pid for entry in self.known.get(host, ())]} for host in hosts}
+        self.snapshots.update(self.fleet.ask(requests, receive=receive))
+
+    # Decide
+
+    def trace(self, earliest: Mapping[Run, float] | None = None) -> None:
+        self.standings, self.links = evidence.trace(self.snapshots, self._hints, self.known, earliest or {})
+
+    def judge(self, case: Case, hosts: Iterable[str] | None = None) -> dict[str, list[Finding]]:
+        """Verdicts on the surveys. They stand as the outcome of each host that is not reaped afterwards."""
+        if case.earliest:
+            self.trace(case.earliest)
+        findings = {}
+        for host in self.snapshots if hosts is None else hosts:
+            findings[host] = judge(self.snapshots[host], self.standings[host], case)
+            self.outcomes[host] = [Outcome.of(finding, reaper.LEFT) for finding in findings[host]]
+            self.known.setdefault(host, []).extend(reaper.remember(self.snapshots[host], findings[host]))
+            self.files.setdefault(host, set()).update(reaper.litter_of(findings[host]))
+        return findings
+
+    def record(
+        self, selector: str, number: str, targets: Sequence[Target], hosts: Sequence[str], wait: float
+    ) -> Record:
+        """The evidence about some targets, to be stored. `wait` is how long the job may rightly go on."""
+        runs = {target.run for target in targets}
+        until = self.head.now() + wait + _LINK_LIFE
+        links = {
+            link: offer._replace(until=min(offer.until, until))
+            for link, offer in self.links.items()
+            if any(claim.run in runs for claim in offer.claims)
+        }
+        known = {
+            host: [k._replace(until=min(k.until, until)) for k in self.known.get(host, ()) if k.claim.run in runs]
+            for host in hosts
+        }
+        uids = {target.uid for target in targets}
+        files = {host: sorted(file for file in self.files.get(host, ()) if file[0] in uids) for host in hosts}
+        name = self.scheduler.name
+        return Record(name, self.clusters[name], selector, number, targets, hosts, links, known, files)
+
+    # Act
+
+    def reap(self, case: Case, hosts: Iterable[str], grace: float) -> None:
+        hosts = [host for host in hosts if host in self.snapshots and self.fleet.may_signal(host)]
+        borne = {host: evidence.borne(self.snapshots[host]) for host in hosts}
+        seen = set().union(*map(evidence.borne, self.snapshots.values()))
+        for _ in range(_MOST_ROUNDS):
+            # A host gets the links that it is known to need, and those whose other end has not shown up yet.
+            loose = {link for link in self.links.keys() - seen if self._condemns(link, case)}
+            requests = {
+                host: self._request(host, case, (borne[host] & self.links.keys()) | loose, grace) for host in hosts
+            }
+            queued = len(hosts) // self.fleet.fanout
+            for request in requests.values():
+                request["expires"] += (1 + queued) * (self.fleet.deadline + grace + reaper.KILL_TIME)
+            replies = self.fleet.ask(requests, working=grace + reaper.KILL_TIME)
+            fresh = False
+            for host, reply in replies.items():
+                self._absorb(host, reply)
+                for link, data in reply["links"].items():
+                    condemned = self._condemns(link, case)
+                    self.links[link] = evidence.merge(self.links.get(link, Offer()), Offer.decode(data))
+                    fresh |= self._condemns(link, case) and not condemned
+            self._log(replies, case)
+            if not fresh:
+                return
+        self.problems.append((None, f"new ranks were still being started after {_MOST_ROUNDS} rounds. Run again."))
+
+    def _condemns(self, link: str, case: Case) -> bool:
+        return link in self.links and any(claim.run in case.targets for claim in self.links[link].claims)
+
+    def _request(self, host: str, case: Case, links: Iterable[str], grace: float) -> dict[str, Any]:
+        snapshot = self.snapshots[host]
+        return {
+            "operation": "reap",
+            "case": case.encode(),
+            "links": {link: self.links[link] for link in links},
+            "known": self.known.get(host, []),
+            "files": sorted(self.files.get(host, ())),
+            "clusters": self.clusters,
+            "boot_id": snapshot.boot_id,
+            "booted": snapshot.booted,
+            "expires": self.head.now() - snapshot.booted,
+            "grace": grace,
+            "who": self.head.facts.who,
+        }
+
+    def _absorb(self, host: str, reply: Mapping[str, Any]) -> None:
+        ended = [outcome for outcome in self.outcomes.get(host, ()) if outcome.result == reaper.ENDED]
+        self.outcomes[host] = ended + list(map(Outcome.decode, reply["outcomes"]))
+        self.removals.setdefault(host, {}).update({path: result for _, path, result in reply["files"]})
+        self.kept[host] = {Run(*run) for run in reply["kept"]}
+        self.warnings += [f"{host}: {warning}" for warning in reply["warnings"]]
+
+    def _log(self, replies: Mapping[str, Mapping[str, Any]], case: Case) -> None:
+        who = self.head.facts.who
+        entries: list[dict[str, object]] = []
+        for host, reply in replies.items():
+            for outcome in map(Outcome.decode, reply["outcomes"]):
+                for name, uptime in outcome.signals:
+                    when = audit.timestamp(self.snapshots[host].booted + uptime)
+                    entries.append({"time": when, **reaper.log_entry(outcome, name, case, who), "host": host})
+            removed = [(uid, path) for uid, path, result in reply["files"] if result == litter.REMOVED]
+            entries += [
+                {"event": "remove", "who": who, "host": host, "uid": uid, "path": path} for uid, path in removed
+            ]
+        self.log(entries)
+
+    def log(self, entries: Sequence[Mapping[str, object]]) -> None:
+        """Log what has already been done. A failure is reported, but must not hide the result."""
+        try:
+            if entries:
+                self.head.call("audit", log="audit", entries=entries)
+        except HostError as error:
+            self.problems.append((None, f"{error}. The result of this run is the only record on the head."))
+
+
+def has_members(findings: Iterable[Finding]) -> bool:
+    return any(finding.verdict == MEMBER for finding in findings)

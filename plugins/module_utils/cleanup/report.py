@@ -1,0 +1,217 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The result of a cleanup: the structure that every front returns, and its form for a person."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from ..errors import UnreachableError
+from ..hostlist import fold, natural
+from ..text import count, printable, shorten, table
+from .inquiry import Inquiry
+from .litter import REMOVED
+from .reaper import ENDED, LEFT, SURVIVED
+from .verdicts import MEMBER, SPARED, STRAY, UNREAD, Case
+
+VERSION = 1
+WOULD_END = "would end"
+WOULD_REMOVE = "would remove"
+# Past this many rows, equal ones on different hosts are folded together. The JSON always has them all.
+_MOST_ROWS = 40
+_COMMAND_WIDTH = 48
+
+Problem = tuple["str | None", str]
+
+
+def problems(inquiry: Inquiry) -> list[Problem]:
+    """Everything that stands between this run and a verified success."""
+    found = list(inquiry.problems)
+    for host, error in sorted(inquiry.fleet.failures.items(), key=lambda item: natural(item[0])):
+        advice = " Run again when it is back." if isinstance(error, UnreachableError) else ""
+        checked = "not verified gone" if host in inquiry.snapshots else "not checked"
+        found.append((host, f"{error.cause.rstrip('.')}; its processes were {checked}.{advice}"))
+    return found + process_problems(inquiry)
+
+
+def process_problems(inquiry: Inquiry) -> list[Problem]:
+    found: list[Problem] = []
+    for host, outcomes in inquiry.outcomes.items():
+        for outcome in outcomes:
+            name = f"pid {outcome.pid} ({shorten(outcome.command, _COMMAND_WIDTH)}, state {outcome.state})"
+            if outcome.result == SURVIVED:
+                cause = "would not die" if outcome.signals else "could not be signalled"
+                found.append((host, f"{name} {cause}."))
+            elif outcome.verdict == UNREAD:
+                found.append((host, f"{name} could not be judged: {outcome.why}."))
+    return found
+
+
+def processes(inquiry: Inquiry, case: Case, dry_run: bool) -> list[dict[str, Any]]:
+    users = inquiry.head.users(*{outcome.uid for outcomes in inquiry.outcomes.values() for outcome in outcomes})
+    return [
+        {
+            "host": host,
+            "pid": outcome.pid,
+            "job": case.targets[outcome.run].label if outcome.run else None,
+            "user": users[outcome.uid],
+            "command": outcome.command,
+            "state": outcome.state,
+            "cpu_seconds": round(outcome.cpu, 2),
+            "memory_bytes": outcome.memory,
+            "verdict": outcome.verdict,
+            "why": outcome.why,
+            "result": WOULD_END if would_act and outcome.verdict == MEMBER else outcome.result,
+            "signals": [name for name, _ in outcome.signals],
+        }
+        for host in sorted(inquiry.outcomes, key=natural)
+        for would_act in [dry_run and inquiry.fleet.may_signal(host)]
+        for outcome in sorted(inquiry.outcomes[host], key=lambda outcome: outcome.pid)
+    ]
+
+
+def files(inquiry: Inquiry, dry_run: bool) -> list[dict[str, str]]:
+    planned = {host: {path: WOULD_REMOVE for _, path in some} for host, some in inquiry.files.items()}
+    results = planned if dry_run else inquiry.removals
+    return [
+        {"host": host, "path": path, "result": result}
+        for host in sorted(filter(inquiry.fleet.may_signal, results), key=natural)
+        for path, result in sorted(results[host].items())
+    ]
+
+
+def has_changed(result: Mapping[str, Any]) -> bool:
+    signalled = any(row["signals"] or row["result"] == WOULD_END for row in result["processes"])
+    return signalled or any(row["result"] in (REMOVED, WOULD_REMOVE) for row in result["files"])
+
+
+def conclude(result: dict[str, Any], summary: str, found: Sequence[Problem], warnings: Iterable[str]) -> dict[str, Any]:
+    """Add the keys that say how the run went."""
+    result["problems"] = [{"host": host, "message": printable(message)} for host, message in found]
+    result["notes"] = [printable(warning) for warning in dict.fromkeys(warnings)]
+    result["failed"] = bool(found)
+    result["summary"] = summary
+    told = list(problem_lines(result))
+    more = f" ({count(len(told) - 3, 'more problem')})" if len(told) > 3 else ""
+    result["msg"] = " ".join(told[:3]) + more if told else summary
+    return result
+
+
+def cleanup(
+    inquiry: Inquiry,
+    case: Case,
+    jobs: Sequence[Mapping[str, Any]],
+    found: Sequence[Problem],
+    excluded: Iterable[str],
+    dry_run: bool,
+) -> dict[str, Any]:
+    result: dict[str, Any] = {
+        "version": VERSION,
+        "scheduler": inquiry.scheduler.name,
+        "dry_run": dry_run,
+        "jobs": jobs,
+        "processes": processes(inquiry, case, dry_run),
+        "files": files(inquiry, dry_run),
+        "hosts": inquiry.fleet.coverage(excluded),
+    }
+    result["changed"] = has_changed(result) or any(job["deleted"] for job in jobs)
+    return conclude(result, _summary(result, bool(found)), found, inquiry.warnings)
+
+
+def deeds(result: Mapping[str, Any]) -> list[str]:
+    """What was done to processes and files, as parts of a sentence."""
+    acted = [row for row in result["processes"] if row["result"] in (ENDED, WOULD_END)]
+    removed = sum(row["result"] in (REMOVED, WOULD_REMOVE) for row in result["files"])
+    end, remove = ("would end", "would remove") if result["dry_run"] else ("ended", "removed")
+    hosts = count(len({row["host"] for row in acted}), "host")
+    parts = [f"{end} {count(len(acted), 'process', 'processes')} on {hosts}"] if acted else []
+    return parts + ([f"{remove} {count(removed, 'MPI file')}"] if removed else [])
+
+
+def _summary(result: Mapping[str, Any], incomplete: bool) -> str:
+    if not result["jobs"]:
+        return "The user has no jobs. Nothing changed."
+    deleted = sum(job["deleted"] for job in result["jobs"])
+    parts = [f"{'would delete' if result['dry_run'] else 'deleted'} {count(deleted, 'job')}"] if deleted else []
+    done = ", ".join(parts + deeds(result))
+    sentences = [done[0].upper() + done[1:] + "." if done else "Nothing changed."]
+    unknown = [job["job"] for job in result["jobs"] if job["state"] == "unlisted"]
+    untouched = [job["job"] for job in result["jobs"] if job["listed"] and not (job["deleted"] or job["held_by"])]
+    if unknown and not done:
+        sentences.append(f"{result['scheduler']} does not know job {shorten(', '.join(unknown), 60)}.")
+    if incomplete:
+        sentences.append("The cleanup is not complete.")
+    elif untouched:
+        sentences.append(f"Job {shorten(', '.join(untouched), 60)} is alive and was left alone.")
+    elif not result["dry_run"] and result["hosts"]["reached"]:
+        spared = sum(row["verdict"] == SPARED for row in result["processes"])
+        but = f", but for the {spared} spared" if spared else ""
+        sentences.append(f"No leftovers on {shorten(fold(result['hosts']['reached']), 60)}{but}.")
+    return " ".join(sentences)
+
+
+# For a person
+
+
+def lines(result: Mapping[str, Any]) -> list[str]:
+    jobs = [_job_line(job, result["dry_run"]) for job in result["jobs"]]
+    if len(jobs) > _MOST_ROWS:
+        jobs[_MOST_ROWS:] = [f"and {len(jobs) - _MOST_ROWS} more jobs"]
+    sections = [jobs, process_table(result["processes"]), closing_lines(result)]
+    return paragraphs(sections)
+
+
+def paragraphs(sections: Iterable[Sequence[str]]) -> list[str]:
+    return [line for section in sections if section for line in ("", *section)][1:]
+
+
+def closing_lines(result: Mapping[str, Any]) -> list[str]:
+    kept = [row for row in result["files"] if row["result"] not in (REMOVED, WOULD_REMOVE)]
+    notes = [printable(f"{row['host']}: {row['path']} {row['result']}") for row in kept[:_MOST_ROWS]]
+    return [*notes, *result["notes"], *problem_lines(result), printable(result["summary"])]
+
+
+def problem_lines(result: Mapping[str, Any]) -> Iterator[str]:
+    hosts: dict[str, list[str]] = {}
+    for problem in result["problems"]:
+        hosts.setdefault(problem["message"], []).extend([problem["host"]] if problem["host"] else [])
+    return (printable(f"{fold(some)}: {message}") if some else message for message, some in hosts.items())
+
+
+def _job_line(job: Mapping[str, Any], dry_run: bool) -> str:
+    if job["state"] == "unlisted":
+        return f"job {job['job']}: not in the queue"
+    where = f" on {fold(job['hosts'])}" if job["hosts"] else ""
+    line = f"job {job['job']} ({job['owner']}, {shorten(job['name'], _COMMAND_WIDTH)}): {job['state']}{where}"
+    if job["deleted"]:
+        line += "; would be deleted" if dry_run else "; deleted"
+    if job["listed"] and not dry_run:
+        line += f"; still listed as {job['listed_as']}"
+    elif job["deleted"] and not dry_run:
+        line += "; no longer listed"
+    return printable(line + (f", held by {fold(job['held_by'])}" if job["held_by"] else ""))
+
+
+def process_table(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    if not rows:
+        return []
+    groups = _group(rows, by_host=True)
+    if len(groups) > _MOST_ROWS:
+        groups = _group(rows, by_host=False)
+    cells = [(fold(row["host"] for row in some), _pids(some), *key[1:]) for key, some in groups.items()]
+    return table(("HOST", "PID", "JOB", "RESULT", "COMMAND", "WHY"), cells)
+
+
+def _group(rows: Iterable[Mapping[str, Any]], by_host: bool) -> dict[tuple[str, ...], list[Mapping[str, Any]]]:
+    groups: dict[tuple[str, ...], list[Mapping[str, Any]]] = {}
+    for row in rows:
+        result = row["verdict"] if row["result"] == LEFT and row["verdict"] in (SPARED, STRAY) else row["result"]
+        result = "killed" if result == ENDED and "KILL" in row["signals"] else result
+        command = shorten(row["command"] if by_host else row["command"].partition(" ")[0], _COMMAND_WIDTH)
+        groups.setdefault((row["host"] * by_host, row["job"] or "-", result, command, row["why"]), []).append(row)
+    return groups
+
+
+def _pids(rows: Sequence[Mapping[str, Any]]) -> str:
+    shown = ",".join(str(row["pid"]) for row in rows[:3])
+    return shown + (f" and {len(rows) - 3} more" if len(rows) > 3 else "")

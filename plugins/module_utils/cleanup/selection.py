@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a person asked to have cleaned, matched with the scheduler's listing and the stored surveys."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..runs import Run
+from ..schedulers.base import Job, Scheduler, Selector
+from . import targets
+from .records import Record
+from .targets import Sighting
+from .verdicts import Target
+
+
+class Selection(NamedTuple):
+    selector: Selector
+    family: Sequence[Job]  # every row of its job number, selected or not
+    records: Sequence[Record]  # the caller's own
+
+    @property
+    def rows(self) -> list[Job]:
+        return [job for job in self.family if self.selector.covers(job)]
+
+    @property
+    def alive(self) -> list[Job]:
+        return [job for job in self.rows if job.alive]
+
+    @property
+    def hosts(self) -> list[str]:
+        """Those that it is known to have run on."""
+        stored = [host for record in self.records if self._concerns(record) for host in record.hosts]
+        return list(dict.fromkeys([*(host for job in self.rows for host in job.hosts), *stored]))
+
+    @property
+    def stored_targets(self) -> dict[Run, Target]:
+        return {
+            target.run: target
+            for record in self.records
+            for target in record.targets
+            if self._includes(record) or self.selector.names(target.run)
+        }
+
+    @property
+    def uids(self) -> set[int | None]:
+        """Its owner, as far as that is known."""
+        return {job.uid for job in self.rows} or {target.uid for target in self.stored_targets.values()}
+
+    def _includes(self, record: Record) -> bool:
+        return self.selector.id in (record.selector, record.number)
+
+    def _concerns(self, record: Record) -> bool:
+        return self._includes(record) or record.selector == self.selector.number
+
+    def knows_its_hosts(self, scheduler: Scheduler) -> bool:
+        """If not, all of the scheduler's hosts have to be searched."""
+        rows = self.rows
+        if not rows:
+            return any(record.selector in (self.selector.id, self.selector.number) for record in self.records)
+        if any(job.restarts for job in rows):
+            return False
+        if not rows[0].tasks or self.selector.number != rows[0].number or sum(map(len, self.selector.tasks)) == 1:
+            return True
+        return scheduler.lists_every_task(self.family)
+
+    def may_have_been(self, seen: Sighting) -> bool:
+        """Whether a run's variables name a selected task that is no longer listed.
+
+        That is no proof: a job that the task submitted has them too.
+        """
+        tasks = [task for task in seen.arrays if self.selector.names(task) and task.task.isdecimal()]
+        return any(all(int(task.task) not in some for job in self.family for some in job.tasks) for task in tasks)
+
+    def targets(
+        self, seen: Mapping[Run, Sighting], deleting: bool, owner: int | None, listed_at: float
+    ) -> list[Target]:
+        """`seen` holds this cluster's runs, and `owner` is whose a job must be if the scheduler has forgotten it."""
+        # Slurm lists an array's waiting tasks under the raw id of the last, which may not have been selected.
+        listed = [job.run for job in self.rows if not self.selector.tasks or sum(map(len, job.tasks)) == 1]
+        stored = self.stored_targets
+        rows = targets.Rows(self.family)
+        owner = next((job.uid for job in self.family), owner)
+        found = []
+        for run in dict.fromkeys([*listed, *stored, *filter(self.selector.names, seen)]):
+            job, sighting = rows.find(run), seen.get(run) or Sighting()
+            if job and job.alive and deleting and self.selector.covers(job):
+                found.append(targets.deleted(job, sighting))
+            elif target := targets.leftovers(run, job, sighting, listed_at):
+                found.append(target if job else targets.recalled(target, stored.get(run), owner))
+        return found

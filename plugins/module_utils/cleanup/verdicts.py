@@ -1,0 +1,153 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""May this process be ended? Pure functions: the evidence on one side, the guards on the other."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..processes.snapshot import Process, Role, Snapshot
+from ..runs import Run
+from .evidence import CGROUP, Claim, Standing
+
+MEMBER = "member"
+STRAY = "stray"
+SPARED = "spared"
+UNREAD = "unread"  # no verdict: its environment could not be read
+
+# systemd's dynamic users, Debian's global system accounts (Slurm's is one) and nobody.
+_HIGH_SYSTEM_UIDS = range(61184, 65536)
+
+
+class Target(NamedTuple):
+    """A run whose processes are to be ended."""
+
+    run: Run
+    label: str  # its id as people write it
+    uid: int | None  # None if the owner cannot be told, which ends nothing
+    deleted: bool = False  # by us, so what its scheduler still tracks goes too
+    earliest: float = -math.inf  # nothing of it started before this
+    latest: float = math.inf  # what started after this belongs to a later run with the same id
+    restart: int = 0  # so does what counts more requeues than this
+    inherited: tuple[Run, ...] = ()  # other jobs whose variables it is known to have been started with
+
+    @classmethod
+    def decode(cls, data: Sequence[Any]) -> Target:
+        run, label, uid, deleted, earliest, latest, restart, inherited = data
+        times = float(earliest), float(latest)
+        others = tuple(Run(*map(str, other)) for other in inherited)
+        owner = None if uid is None else int(uid)
+        return cls(Run(*map(str, run)), str(label), owner, bool(deleted), *times, int(restart), others)
+
+
+class Case(NamedTuple):
+    """What verdicts are made against. It travels to each node, which makes them afresh before it signals."""
+
+    targets: Mapping[Run, Target]
+    min_uid: int = 1000
+
+    def encode(self) -> list[Any]:
+        return [list(self.targets.values()), *self[1:]]
+
+    @classmethod
+    def decode(cls, data: Sequence[Any]) -> Case:
+        return cls({target.run: target for target in map(Target.decode, data[0])}, *data[1:])
+
+    @property
+    def earliest(self) -> dict[Run, float]:
+        return {run: target.earliest for run, target in self.targets.items() if target.earliest > -math.inf}
+
+    def is_ordinary(self, uid: int) -> bool:
+        return uid >= self.min_uid and uid not in _HIGH_SYSTEM_UIDS
+
+
+class Finding(NamedTuple):
+    process: Process
+    verdict: str
+    why: str
+    run: Run | None = None
+
+
+def judge(snapshot: Snapshot, standings: Mapping[int, Standing], case: Case) -> list[Finding]:
+    """A finding for each process that matters to the case."""
+    keepers: dict[Run, int] = {}
+    for process in snapshot.processes:
+        if run := process.clues.keeps:
+            keepers[run] = min(process.start, keepers.get(run, process.start))
+    since: dict[int | None, float] = {}
+    for target in case.targets.values():
+        since[target.uid] = min(target.earliest, since.get(target.uid, math.inf))
+
+    findings = []
+    members: set[int] = set()
+    for process in sorted(snapshot.processes, key=lambda process: (process.start, process.pid)):
+        if process.state in "ZX" or process.pid == 1 or process.clues.role in (Role.KEEPER, Role.DAEMON):
+            continue
+        standing = standings[process.pid]
+        claims = [claim for claim in standing.claims if claim.run in case.targets]
+        if claims:
+            objections = [_objection(process, standing, claim, case, snapshot, keepers, members) for claim in claims]
+            if objection := next(filter(None, objections), ""):
+                findings.append(Finding(process, SPARED, objection, claims[0].run))
+            else:
+                members.add(process.pid)
+                findings.append(Finding(process, MEMBER, claims[0].why, claims[0].run))
+        elif standing.claims:
+            if named := next((run for run in process.clues.names if run in case.targets), None):
+                findings.append(Finding(process, SPARED, f"belongs to {_describe(standing.claims[0].run)}", named))
+        elif snapshot.born(process) >= since.get(process.uid, math.inf):
+            if process.clues.unread:
+                findings.append(Finding(process, UNREAD, "reading its environment blocked"))
+            elif is_stray(process, standing, snapshot, case):
+                findings.append(Finding(process, STRAY, "nothing ties it to a job or a login"))
+    return findings
+
+
+def is_stray(process: Process, standing: Standing, snapshot: Snapshot, case: Case) -> bool:
+    accounted_for = standing.claims or standing.shelter or standing.terminal or standing.attended
+    return not (accounted_for or process.clues.unread or process.pid in snapshot.own) and case.is_ordinary(process.uid)
+
+
+def _objection(
+    process: Process,
+    standing: Standing,
+    claim: Claim,
+    case: Case,
+    snapshot: Snapshot,
+    keepers: Mapping[Run, int],
+    members: set[int],
+) -> str:
+    """Why the process must not be ended on this claim; empty if no guard objects."""
+    target = case.targets[claim.run]
+    if process.pid in snapshot.own:
+        return "jobwarden runs in it"
+    if standing.shelter:
+        return standing.shelter
+    for other in standing.claims:
+        if other.run not in case.targets and (other.firm or other.run not in target.inherited):
+            return f"also claimed by {_describe(other.run)}"
+    if not target.deleted and process.start >= keepers.get(claim.run, math.inf):
+        return "the job's shepherd or step daemon is alive"
+    if process.clues.restart > target.restart or (
+        snapshot.born(process) > target.latest and process.ppid not in members
+    ):
+        return "may belong to a later run of the job"
+    if standing.anchor == CGROUP and snapshot.uid in (0, process.uid):
+        return ""
+    if target.uid is None:
+        return "the job's owner is not known"
+    if process.uid != target.uid:
+        return f"runs as uid {process.uid}, not as the job's owner"
+    if not claim.firm:
+        if not case.is_ordinary(process.uid):
+            return "only variables tie this system account's process to the job"
+        if process.clues.service:
+            return "only variables tie this service to the job"
+        if standing.terminal:
+            return "only variables tie this terminal's process to the job"
+    return ""
+
+
+def _describe(run: Run) -> str:
+    return f"{run.scheduler} job {run}" + (f" of {run.cluster}" if run.cluster else "")

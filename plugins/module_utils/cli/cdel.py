@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""`cdel`: the cleanup under the name, arguments and variables that Grid Engine sites know."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+
+from ..cleanup import job, report
+from ..module_front import job_ids
+from ..text import printable
+from . import front, reach
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        "cdel",
+        description="Delete jobs and end every process that they left on any host.",
+        epilog="With CDELNOOP set, nothing is changed. With CDELDEBUG set, every signal and file is listed.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("-u", dest="owner", metavar="USER", help="all of this user's jobs")
+    parser.add_argument("jobs", nargs="*", metavar="ID")
+    arguments = parser.parse_args(argv)
+    if not (arguments.jobs or arguments.owner):
+        parser.print_usage(sys.stderr)
+        return 2
+    return front.guarded("cdel", lambda: _delete(job_ids(arguments.jobs) if arguments.jobs else None, arguments.owner))
+
+
+def _delete(ids: list[str] | None, owner: str | None) -> int:
+    # Being set is what counts, whatever the value.
+    order = job.Order(ids, owner, dry_run="CDELNOOP" in os.environ)
+    with reach.cluster(None) as (scheduler, fleet):
+        result = job.clean(order, scheduler, fleet)
+    if "CDELDEBUG" in os.environ:
+        for row in result["processes"]:
+            done = " ".join([row["result"], *row["signals"]])
+            print(printable(f"debug: {row['host']} {row['pid']} {done} ({row['why']}): {row['command']}"))
+        for row in result["files"]:
+            print(printable(f"debug: {row['host']} {row['path']} {row['result']}"))
+    print(*report.lines(result), sep="\n")
+    return int(result["failed"])
