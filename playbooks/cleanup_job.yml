@@ -1,0 +1,29 @@
+---
+# ansible-playbook cleanup_job.yml -e job=1234
+- name: Delete a job and end what it left
+  # Any host will do, whatever --limit says: the one task calls the job's hosts itself.
+  hosts: "{{ 'localhost,all' if groups.all or ansible_limit is undefined else undef('--limit needs an inventory') }}"
+  gather_facts: false
+  tasks:
+    - name: Clean up  # noqa: run-once[task]
+      jobwarden.hpc.job_cleanup:
+        job: "{{ [job] if job is defined else omit }}"  # in a list, a number stays a number and is refused
+        owner: "{{ owner | default(omit) }}"
+        scheduler: "{{ scheduler | default(omit) }}"
+        scheduler_host: "{{ scheduler_host | default(omit) }}"
+        leftovers_only: "{{ leftovers_only | default(omit) }}"
+        force: "{{ force | default(omit) }}"
+        wait: "{{ wait | default(omit) }}"
+        wait_timeout: "{{ wait_timeout | default(omit) }}"
+        grace: "{{ grace | default(omit) }}"
+        deadline: "{{ deadline | default(omit) }}"
+        fanout: "{{ fanout | default(omit) }}"
+        report: "{{ report | default(omit) }}"
+        print_table: true
+      environment: "{{ scheduler_environment | default({}) }}"
+      run_once: true
+      register: jobwarden_result
+      failed_when: false  # the recap fails instead, once it has named the hosts
+
+- name: Recap
+  ansible.builtin.import_playbook: recap.yml

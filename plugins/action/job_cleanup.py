@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The `job_cleanup` task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+from ..module_utils.cleanup import job, report
+from ..module_utils.fleet import Fleet
+from ..module_utils.module_front import job_ids
+from ..module_utils.schedulers.base import Scheduler
+from ..plugin_utils.fleet_action import FleetAction
+
+
+class ActionModule(FleetAction):
+    options: ClassVar = {
+        "job": {"type": "raw"},
+        "owner": {"type": "str"},
+        "leftovers_only": {"type": "bool", "default": False},
+        "force": {"type": "bool", "default": False},
+        "wait": {"type": "bool", "default": False},
+        "wait_timeout": {"type": "float", "default": job.WAIT_TIMEOUT},
+        "grace": {"type": "float", "default": job.GRACE},
+    }
+
+    def work(self, options: Mapping[str, Any], scheduler: Scheduler, hosts: Fleet) -> Mapping[str, Any]:
+        order = job.Order(
+            # An id that is present but empty must not come to mean all of the owner's jobs.
+            jobs=job_ids(options["job"]) if "job" in self._task.args else None,
+            owner=options["owner"],
+            leftovers_only=options["leftovers_only"],
+            dry_run=self._task.check_mode,
+            force=options["force"],
+            wait=options["wait_timeout"] if options["wait"] else 0,
+            grace=options["grace"],
+        )
+        return job.clean(order, scheduler, hosts)
+
+    def lines(self, result: Mapping[str, Any]) -> Iterable[str]:
+        return report.lines(result)

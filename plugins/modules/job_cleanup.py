@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+DOCUMENTATION = r"""
+module: job_cleanup
+short_description: Delete batch jobs and end every process that they left on any host
+version_added: 0.1.0
+author: The jobwarden maintainers (!UNKNOWN)
+description:
+  - Surveys the job's hosts, stores the survey on the head, deletes the job, ends its processes, removes its MPI's
+    files, and verifies that nothing is left.
+  - Fails if any host could not be verified. Running it again finishes the work.
+extends_documentation_fragment:
+  - jobwarden.hpc.attributes
+  - jobwarden.hpc.delivery
+  - jobwarden.hpc.fleet
+  - jobwarden.hpc.scheduler
+options:
+  job:
+    description:
+      - One id or a list of them, in the scheduler's own syntax, such as V("1234"), V("7.3") or V("7_[1-9]").
+      - Quote it. A number is refused, because YAML reads V(1234_5) as V(12345).
+    type: raw
+  owner:
+    description:
+      - With O(job), refuse a job that belongs to anyone else.
+      - Without O(job), clean all of this user's jobs.
+    type: str
+  leftovers_only:
+    description: Never delete. End only what is left of runs that are over.
+    type: bool
+    default: false
+  force:
+    description: Force a job that is still listed out of the queue, once its processes are verified gone.
+    type: bool
+    default: false
+  wait:
+    description: Wait for the jobs to leave the queue, and fail if they do not.
+    type: bool
+    default: false
+  wait_timeout:
+    description: The most seconds to wait.
+    type: float
+    default: 120
+  grace:
+    description: The most seconds between TERM and KILL.
+    type: float
+    default: 5
+seealso:
+  - module: jobwarden.hpc.job_processes
+"""
+
+EXAMPLES = r"""
+- name: Delete a job, if it is alice's, and all that it left
+  jobwarden.hpc.job_cleanup:
+    job: "1234"
+    owner: alice
+    wait: true
+  run_once: true
+"""
+
+RETURN = r"""
+jobs:
+  description: Each id, with its C(owner), C(state) and C(hosts), and whether it was C(deleted) and is C(listed).
+  returned: unless nothing could be done
+  type: list
+  elements: dict
+processes:
+  description: Each match or stray, with its C(host), C(pid), C(command), C(verdict), C(why) and C(result).
+  returned: unless nothing could be done
+  type: list
+  elements: dict
+files:
+  description: Each shared-memory segment or session directory, with its C(host), C(path) and C(result).
+  returned: unless nothing could be done
+  type: list
+  elements: dict
+hosts:
+  description: The names of the hosts that were C(asked), C(reached), C(unreachable), C(failed) or C(excluded).
+  returned: unless nothing could be done
+  type: dict
+problems:
+  description: Why the task failed, each with its C(host) and C(message).
+  returned: unless nothing could be done
+  type: list
+  elements: dict
+"""

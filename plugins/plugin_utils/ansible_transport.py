@@ -1,0 +1,156 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Call hosts through Ansible's own connection and become plugins, so that all of a site's settings apply."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pwd
+import shlex
+import signal
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from ansible import constants
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.module_utils.parsing.convert_bool import boolean
+from ansible.playbook.play_context import PlayContext
+from ansible.plugins.loader import become_loader, connection_loader
+
+from ..module_utils import settings
+from ..module_utils.errors import HostError, UnreachableError
+from ..module_utils.transports import wire
+from ..module_utils.transports.base import InProcess, Request, Transport
+from ..module_utils.transports.openssh import is_this_host
+from .inventory import Inventory
+
+_PASSWORDS = {
+    "conn_pass": ("password", ("ansible_password", "ansible_ssh_pass", "ansible_ssh_password")),
+    "become_pass": ("become_pass", ("ansible_become_password", "ansible_become_pass")),
+}
+
+
+class _Route(NamedTuple):
+    connection: Any
+    python: str
+    becomes: bool
+
+
+class AnsibleTransport(Transport):
+    def __init__(self, action: Any, inventory: Inventory, task_vars: Mapping[str, Any]) -> None:
+        self._task = action._task
+        self._templar = action._templar
+        self._inventory = inventory
+        self._routes: dict[str, _Route | None] = {}
+        self._lock = threading.Lock()
+        # Passwords given with -k and -K. The task's host may have put its own in their place, which stay its own.
+        passwords = {
+            key: getattr(action._play_context, field)
+            for key, (field, variables) in _PASSWORDS.items()
+            if not any(name in task_vars for name in variables)
+        }
+        self._context = PlayContext(self._task.get_play(), passwords)
+        self._keywords = {
+            **self._task.dump_attrs(),
+            "timeout": action._play_context.timeout,
+            "password": passwords.get("conn_pass") or None,
+            "become_pass": passwords.get("become_pass") or None,
+        }
+        del self._keywords["retries"]  # the task's, which a connection would take for its own
+
+    def prepare(self, host: str) -> None:
+        if host not in self._routes:
+            try:
+                self._routes[host] = self._route(self._inventory.name(host))
+            except (AnsibleError, TypeError) as error:
+                raise HostError(host, f"its connection settings are wrong: {error}") from None
+
+    def _route(self, name: str) -> _Route | None:
+        """None for the controller itself, when there is no other user to become."""
+        variables = self._inventory.variables(name)
+        self._templar.available_variables, task_vars = variables, self._templar.available_variables
+        try:
+            return self._connect(name, lambda key: self._templar.template(variables[key]) if key in variables else None)
+        finally:
+            self._templar.available_variables = task_vars
+
+    def _connect(self, name: str, variable: Callable[[str], Any]) -> _Route | None:
+        def configure(plugin: Any, kind: str, **defaults: str) -> None:
+            values = {key: variable(key) for key in constants.config.get_plugin_vars(kind, plugin._load_name)}
+            options = {**defaults, **{key: value for key, value in values.items() if value is not None}}
+            plugin.set_options(task_keys=self._keywords, var_options=options)
+
+        here = name == "localhost" or (is_this_host(name) and not self._inventory.has(name))
+        kind = variable("ansible_connection") or ("local" if here else self._task.connection)
+        context = self._context.copy()
+        context.remote_addr = name
+        connection = connection_loader.get(kind, context, new_stdin=None)
+        if connection is None:
+            raise AnsibleError(f"there is no connection plugin {kind!r}")
+        configure(connection, "connection", inventory_hostname=name, ansible_host=name)
+        configure(connection._shell, "shell")
+        local = connection.transport == "local"
+
+        become = variable("ansible_become")
+        becomes = boolean(self._task.become or False if become is None else become)
+        if becomes:
+            method = variable("ansible_become_method") or self._task.become_method
+            plugin = become_loader.get(method)
+            if plugin is None:
+                raise AnsibleError(f"there is no become method {method!r}")
+            configure(plugin, "become")
+            user = pwd.getpwuid(os.geteuid()).pw_name if local else connection.get_option("remote_user")
+            becomes = constants.BECOME_ALLOW_SAME_USER or user != plugin.get_option("become_user")
+            connection.set_become_plugin(plugin if becomes else None)
+        if local and not becomes:
+            return None
+        python = variable("ansible_python_interpreter") or "auto"
+        return _Route(connection, settings.load()["python"] if python.startswith("auto") else python, becomes)
+
+    def call(self, host: str, request: Request, deadline: float) -> Any:
+        self.prepare(host)
+        route = self._routes[host]
+        if route is None:
+            return InProcess().call(host, request, deadline)
+        connection = route.connection
+        command = wire.command(route.python)
+        if route.becomes:
+            command = f"/bin/sh -c {shlex.quote(connection.become.build_become_command(command, connection._shell))}"
+        with self._lock:
+            data = wire.program() + wire.encode(request)
+        try:
+            status, stdout, stderr = _within(
+                deadline, lambda: connection.exec_command(command, in_data=data, sudoable=route.becomes)
+            )
+        except TimeoutError:
+            raise UnreachableError(host, f"{connection.transport} timed out after {deadline:g} s") from None
+        except AnsibleError as error:
+            kind = UnreachableError if isinstance(error, AnsibleConnectionFailure) else HostError
+            raise kind(host, wire.complaint(None, str(error).encode(errors="replace"))) from None
+        if not wire.is_answered(stdout):
+            raise HostError(host, wire.complaint(status, stderr or stdout))
+        return wire.decode(host, stdout)
+
+
+def _within(seconds: float, work: Callable[[], Any]) -> Any:
+    """A blocked thread cannot be cancelled, so when the time is up its children are ended and it is left behind."""
+    results: list[Any] = []
+
+    def attempt() -> None:
+        try:
+            results.append(work())
+        except Exception as error:
+            results.append(error)
+
+    thread = threading.Thread(target=attempt, daemon=True)
+    thread.start()
+    thread.join(seconds)
+    if not results:
+        with contextlib.suppress(OSError), open(f"/proc/self/task/{thread.native_id}/children") as children:
+            for pid in children.read().split():
+                os.kill(int(pid), signal.SIGKILL)
+        raise TimeoutError
+    if isinstance(results[0], Exception):
+        raise results[0]
+    return results[0]

@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The action of a task that spans hosts: it runs once, on the controller, and calls them all itself."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils import fleet, schedulers
+from ..module_utils.head import Head
+from ..module_utils.module_front import SCHEDULER_OPTION
+from ..module_utils.schedulers.base import Scheduler
+from . import delivery
+from .ansible_transport import AnsibleTransport
+from .inventory import Inventory
+
+OPTIONS: dict[str, dict[str, Any]] = {
+    **SCHEDULER_OPTION,
+    **delivery.OPTIONS,
+    "scheduler_host": {"type": "str"},
+    "deadline": {"type": "float", "default": fleet.DEADLINE},
+    "fanout": {"type": "int", "default": fleet.FANOUT},
+}
+
+
+class FleetAction(ActionBase):
+    # Without this, a task that forgot run_once would do all of the work once for each host.
+    BYPASS_HOST_LOOP = True
+    _requires_connection = False
+
+    options: ClassVar[dict[str, dict[str, Any]]]
+    inventory: Inventory
+
+    def work(self, options: Mapping[str, Any], scheduler: Scheduler, hosts: fleet.Fleet) -> delivery.Result:
+        raise NotImplementedError
+
+    def lines(self, result: delivery.Result) -> Iterable[str]:
+        raise NotImplementedError
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        _, options = self.validate_argument_spec({**OPTIONS, **self.options})
+        self.inventory = Inventory(self._task)
+
+        def connect_and_work() -> delivery.Result:
+            environment: dict[str, Any] = {}
+            self._compute_environment_string(environment)
+            with contextlib.closing(AnsibleTransport(self, self.inventory, task_vars or {})) as transport:
+                hosts = fleet.Fleet(transport, options["deadline"], options["fanout"], self.inventory.is_within_limit)
+                name = options["scheduler_host"] or self.inventory.head()
+                head = Head(transport, name, hosts.deadline, {key: str(value) for key, value in environment.items()})
+                self.inventory.aliases[head.facts.hostname] = name
+                return self.work(options, schedulers.choose(head, options["scheduler"]), hosts)
+
+        return delivery.deliver(options, connect_and_work, self.lines, self._task.no_log)
