@@ -3,6 +3,8 @@ PYTHON ?= $(shell /usr/bin/python3 -c 'import ensurepip, sys; assert sys.version
 BIN := $(CURDIR)/.venv/bin
 # The cluster tests mostly wait, so more workers than cores pay off. Each starts a cluster of its own.
 WORKERS ?= 4
+# As root the tests get a pid namespace, so nothing that they start can outlive them or signal this machine.
+ISOLATE := $(if $(filter 0,$(shell id -u)),unshare --pid --fork --mount-proc --kill-child tini --)
 export PATH := $(BIN):$(PATH)
 
 .PHONY: test lint demo bench sandbox dist
@@ -10,7 +12,7 @@ export PATH := $(BIN):$(PATH)
 test: lint
 	tests/lab/install.sh --if-root
 	$(BIN)/python -m compileall -q plugins
-	$(BIN)/pytest -n $(WORKERS) --dist loadfile
+	$(ISOLATE) $(BIN)/pytest -n $(WORKERS) --dist loadfile
 
 lint: .venv/test-tools
 	$(BIN)/ruff check .
