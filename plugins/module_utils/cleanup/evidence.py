@@ -222,7 +222,7 @@ def _standing(clues: Clues, above: Standing, offers: Sequence[tuple[str, Offer]]
     terminal = clues.terminal or above.terminal
     if clues.keeps:
         return Standing((Claim(clues.keeps, KEPT, True),), KEPT)
-    kept = above.claims[:1] if above.anchor == KEPT or (above.anchor and not clues.cgroup) else ()
+    kept = above.claims if above.anchor else ()
     own_shelter = _SHELTERS.get(clues.role, "")
 
     if clues.cgroup and all(claim.run == clues.cgroup for claim in kept):
@@ -230,7 +230,7 @@ def _standing(clues: Clues, above: Standing, offers: Sequence[tuple[str, Offer]]
         return Standing((Claim(clues.cgroup, CGROUP, True),), CGROUP, hook, terminal)
     if kept:
         if clues.cgroup:  # one job's scheduler was started inside another job
-            kept += (Claim(clues.cgroup, CGROUP, True),)
+            kept = _strongest((*kept, Claim(clues.cgroup, CGROUP, True)))
         # An interactive job's shell is the job.
         shelter = above.shelter or (own_shelter if clues.role != Role.LOGIN else "")
         return Standing(tuple(claim._replace(why=KEPT) for claim in kept), KEPT, shelter, terminal)

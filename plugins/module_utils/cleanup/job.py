@@ -227,9 +227,10 @@ class _Cleanup:
             # They keep the state that they were deleted in: ending them is our doing.
             now = [job for job in self.queue.family(before.selector) if job.hosts and before.selector.covers(job)]
             fresh = {job.run: job._replace(state=State.RUNNING) for job in now if _is_new(job, family.get(job.run))}
-            waited = any(not job.hosts for job in before.alive)
-            if waited and before.selector.number in started and not any(job.hosts for job in before.alive) and not now:
-                self.searched = self.searched or self.scheduler.hosts()  # it came and went without a listing
+            had_started = any(job.hosts for job in before.alive)
+            came_and_went = before.selector.number in started and not had_started and not now
+            if came_and_went or not all(self.scheduler.lists_every_host(job) for job in now if job.run in fresh):
+                self.searched = self.searched or self.scheduler.hosts()
                 late = True
             self.selections[index] = before._replace(family=list({**family, **fresh}.values()))
             late |= bool(fresh)

@@ -117,7 +117,9 @@ class Queue:
             self.wait(wait)
             self._overdue = f"It did not leave the queue within {wait:g} s."
 
-    def describe(self, selector: Selector, before: Sequence[Job], suspects: Callable[[Job], list[str]]) -> dict[str, Any]:
+    def describe(
+        self, selector: Selector, before: Sequence[Job], suspects: Callable[[Job], list[str]]
+    ) -> dict[str, Any]:
         """One entry of the result's `jobs`. `before` are its rows from before the delete."""
         now = self.alive(selector)
         ending = [job for job in now if job.state is State.ENDING]

@@ -56,13 +56,17 @@ class Selection(NamedTuple):
     def knows_its_hosts(self, scheduler: Scheduler) -> bool:
         """If not, all of the scheduler's hosts have to be searched."""
         rows = self.rows
-        if not rows:
+        if not all(map(scheduler.lists_every_host, rows)) or not rows:
             return any(record.selector in (self.selector.id, self.selector.number) for record in self.records)
         if any(job.restarts for job in rows):
             return False
         if not rows[0].tasks or self.selector.number != rows[0].number or sum(map(len, self.selector.tasks)) == 1:
             return True
         return scheduler.lists_every_task(self.family)
+
+    def _has_component(self, seen: Sighting) -> bool:
+        parts = [part for part in seen.arrays if part.task.startswith("+")]
+        return any(self.selector.id in (part.job, part.job + part.task) for part in parts)
 
     def may_have_been(self, seen: Sighting) -> bool:
         """Whether a run's variables name a selected task that is no longer listed.
@@ -82,7 +86,8 @@ class Selection(NamedTuple):
         rows = targets.Rows(self.family)
         owner = next((job.uid for job in self.family), owner)
         found = []
-        for run in dict.fromkeys([*listed, *stored, *filter(self.selector.names, seen)]):
+        named = [run for run, its in seen.items() if self.selector.names(run) or self._has_component(its)]
+        for run in dict.fromkeys([*listed, *stored, *named]):
             job, sighting = rows.find(run), seen.get(run) or Sighting()
             if job and job.alive and deleting and self.selector.covers(job):
                 found.append(targets.deleted(job, sighting))

@@ -38,6 +38,7 @@ class Signature(NamedTuple):
     in_environment: Callable[[Environment], Launch | None] = _nothing
     job: Callable[[str, Environment], Run | None] = _nothing  # given a daemon's command, or else ""
     directories: Callable[[Environment, str, str], Sequence[str]] = _no_files  # given the command and host name too
+    argument: str = ""  # marks a program of any name as one that shows its launch in its command, as a daemon does
     file_names: Sequence[str] = ()  # patterns for whole paths; nothing else is ever removed
 
 

@@ -15,7 +15,7 @@ def _in_environment(env: Environment) -> Launch | None:
 def _in_command(command: str) -> Launch | None:
     port = option(command, "-port")
     # A job's daemons have nothing in common but the port that it chose. Many may use the default one.
-    if "smpd" in command and port.isdecimal() and port != "8676":
+    if ("smpd" in command or "mpiexec" in command) and port.isdecimal() and port != "8676":
         return Launch("smpd", "*", port, lasting=True)
     return _in_environment(assignments(command))
 

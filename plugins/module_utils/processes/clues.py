@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from .. import mpi
-from ..mpi.base import Launch
+from ..mpi.base import Launch, Signature
 from ..runs import Run
 from . import links, marks, proc
 from .details import MPI_DAEMONS, Details, environment
@@ -24,6 +24,7 @@ _MULTIPLEXERS = {"tmux: server", "tmux", "screen", "SCREEN", "dtach", "abduco", 
 _SHELLS = {"sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "fish"}
 # They repeat the command of the daemon that they start. Any other process that does is only talking about it.
 _CLIENTS = {"ssh", "rsh", "remsh", "qrsh", "srun", "blaunch", "pbs_tmrsh", "pbsdsh", "llspawn"}
+_BY_ARGUMENT = {f"\0{each.argument}": each for each in mpi.ALL if each.argument}
 _SERVICE = re.compile(r"^(?:0:|\d+:name=systemd):(/.*\.service)(?:/init\.scope)?$", re.MULTILINE)
 _LONGEST_COMMAND = 300
 
@@ -85,6 +86,8 @@ class _Interpreter:
         self.keeps = {pid: self._kept(pid, keeping.run) for pid, keeping in reading.keepings.items()}
         self.groups = {keeping.gid: pid for pid, keeping in reading.keepings.items() if keeping.gid}
         self.aliases = self._aliases()
+        # The client that starts a lasting master keeps a copy of its socket, so it is the socket that is shared.
+        self.shared = {name for each in details.values() if self._is_ssh_master(each) for name in each.sockets}
 
     def processes(self) -> list[Process]:
         return [self._process(stat) for stat in self.reading.stats.values()]
@@ -117,9 +120,11 @@ class _Interpreter:
             holds = self._client_links(details)
         elif role == Role.LOGIN and said.connection:
             holds = [self._connection(details.uid, said.connection)]
-        elif not role and stat.pid != 1 and stat.pid in self.children:
+        elif not role and stat.pid != 1 and (stat.pid in self.children or stat.name == "mpiexec"):
             # mpirun does not show its own launch: it is the process whose children have one that it lacks.
-            begun = {launch for pid in self.children[stat.pid] for launch in self._launches(pid, details.uid)}
+            begun = {launch for pid in self.children.get(stat.pid, ()) for launch in self._launches(pid, details.uid)}
+            if stat.name == "mpiexec":  # but for smpd's, which is told the port of daemons that are already there
+                begun.update(launch for launch in _in_command(details) if launch.mpi == "smpd")
             holds = sorted(self._link(details.uid, launch) for launch in begun.difference(launches))
             role = Role.LAUNCHER if holds else role
         bears = [self._link(details.uid, launch) for launch in launches]
@@ -150,11 +155,13 @@ class _Interpreter:
         if name in _SHELLS and stat.terminal:
             interactive = all(word.startswith("-") and not re.match(r"-\w*c", word) for word in details.argv[1:])
             return Role.LOGIN if interactive else ""
-        if name == "ssh" and (
-            details.command.startswith("ssh: ") or not self.reading.unix_listeners.isdisjoint(details.sockets)
-        ):
+        if name == "ssh" and self._is_ssh_master(details):
             return Role.SHARED_SSH
-        return Role.CLIENT if name in _CLIENTS else Role.MPI_DAEMON if name in MPI_DAEMONS else ""
+        return Role.CLIENT if name in _CLIENTS else Role.MPI_DAEMON if _signature(name, details) else ""
+
+    def _is_ssh_master(self, details: Details) -> bool:
+        listens = bool(details.sockets) and not self.reading.unix_listeners.isdisjoint(details.sockets)
+        return listens or details.command.startswith("ssh: ")
 
     def _variables(self, variables: tuple[tuple[bytes, bytes], ...]) -> _Variables:
         env = environment(variables)
@@ -224,7 +231,8 @@ class _Interpreter:
     def _daemon(
         self, stat: proc.Stat, details: Details, said: _Variables
     ) -> tuple[tuple[Run, ...], tuple[Launch, ...]]:
-        signature, command = MPI_DAEMONS[stat.name], " ".join(details.argv)
+        signature, command = _signature(stat.name, details), " ".join(details.argv)
+        assert signature
         launch = signature.in_command(command) or signature.in_environment(said.env)
         names = said.names
         if (run := signature.job(command, said.env)) and run not in {name._replace(cluster="") for name in names}:
@@ -245,7 +253,7 @@ class _Interpreter:
         held = [self._link(details.uid, launch) for launch in _in_command(details)]
         for name in details.sockets:
             socket = self.reading.connections.get(name)
-            if socket and not socket.listening:
+            if socket and not socket.listening and name not in self.shared:
                 held.append(self._connection(details.uid, " ".join(map(str, socket[:4]))))
         return held
 
@@ -260,6 +268,14 @@ class _Interpreter:
         command = " ".join(details.argv)
         found = [path for each in mpi.ALL for path in each.directories(env, command, self.reading.hostname)]
         return sorted({path for path in (*found, *details.segments) if is_mpi_file(path)})
+
+
+def _signature(name: str, details: Details) -> Signature | None:
+    """The MPI whose daemon this is."""
+    for argument, signature in _BY_ARGUMENT.items():
+        if argument in details.command:
+            return signature
+    return MPI_DAEMONS.get(name)
 
 
 def _in_command(details: Details) -> list[Launch]:

@@ -48,7 +48,7 @@ def read(process: proc.Stat, with_files: bool) -> tuple[Any, ...] | None:
         sockets: list[str] = []
         segments: list[str] = []
         with contextlib.suppress(PermissionError):  # another user's, or one that hides itself as sshd does
-            variables = tuple(_VARIABLE.findall(b"\0" + proc.read(directory + "/environ")))
+            variables = wanted_variables(proc.read(directory + "/environ"))
             if process.name == "ssh":
                 sockets = [name for name in proc.open_files(directory) if name.startswith("socket:")]
             elif with_files and any(name.endswith(b"RANK") for name, _ in variables):
@@ -56,6 +56,10 @@ def read(process: proc.Stat, with_files: bool) -> tuple[Any, ...] | None:
     except OSError:
         return None
     return uid, gids, command, variables, cgroup, sockets, segments
+
+
+def wanted_variables(environ: bytes) -> tuple[tuple[bytes, bytes], ...]:
+    return tuple(_VARIABLE.findall(b"\0" + environ))
 
 
 def environment(variables: Sequence[tuple[bytes, bytes]]) -> dict[str, str]:

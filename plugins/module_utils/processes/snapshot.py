@@ -31,7 +31,7 @@ class Clues(NamedTuple):
     cgroup: Run | None = None
     group: Run | None = None  # the job that now holds an extra group of this process
     names: tuple[Run, ...] = ()  # by its variables; for a keeper, by those that the job was started with
-    array: Run | None = None  # the array task that its variables name, which may be inherited from another job
+    array: Run | None = None  # the array task, or the component (+1), that its variables name
     restart: int = 0
     holds: tuple[str, ...] = ()  # links that it is the source of
     bears: tuple[str, ...] = ()  # links that it was started through

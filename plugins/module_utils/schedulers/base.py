@@ -123,6 +123,9 @@ class Scheduler(ABC):
         """Whether these rows of one array are all that it ever had, so that their hosts are all that it used."""
         return sum(len(tasks) for job in rows for tasks in job.tasks) == rows[0].array_size
 
+    def lists_every_host(self, job: Job) -> bool:
+        return True
+
     def holders(self, job: Job) -> Sequence[str]:
         """The hosts that an ENDING job is waiting for, as far as its row tells."""
         return job.hosts

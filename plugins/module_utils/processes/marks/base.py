@@ -36,7 +36,7 @@ def _nothing(_: object) -> None:
 
 class Marks(NamedTuple):
     scheduler: str
-    variables: Sequence[str]  # only these are ever read from an environment; the first is the job's id
+    variables: Sequence[str]  # patterns for all that is ever read from an environment; the first is the job's id
     named: Callable[[Environment], Run | None]  # the job, if the variables agree with each other
     daemons: Sequence[str] = ()  # names as /proc/PID/comm has them: 15 characters at most
     keepers: Sequence[str] = ()

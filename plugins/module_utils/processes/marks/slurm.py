@@ -21,10 +21,22 @@ def _named(env: Environment) -> Run | None:
     # People export SLURM_JOB_ID by hand to aim srun at a job. Slurm itself never sets it alone.
     if not job.isdecimal() or env.get("SLURM_JOBID") != job:
         return None
-    return Run("slurm", job, "", env.get("SLURM_CLUSTER_NAME", ""))
+    job = env.get(f"SLURM_JOB_ID_HET_GROUP_{_component(env)}", job)
+    return Run("slurm", job, "", env.get("SLURM_CLUSTER_NAME", "")) if job.isdecimal() else None
+
+
+def _component(env: Environment) -> str:
+    """All components of a heterogeneous job have its first's SLURM_JOB_ID. Only their nodes tell them apart."""
+    if env.get("SLURM_JOB_ID_HET_GROUP_0") != env["SLURM_JOB_ID"]:
+        return ""
+    prefix, nodes = "SLURM_JOB_NODELIST_HET_GROUP_", env.get("SLURM_JOB_NODELIST")
+    same = [name.removeprefix(prefix) for name, value in env.items() if name.startswith(prefix) and value == nodes]
+    return same[0] if len(same) == 1 else ""
 
 
 def _array(env: Environment) -> Run | None:
+    if component := _component(env):
+        return Run("slurm", env["SLURM_JOB_ID"], f"+{component}")
     number, task = env.get("SLURM_ARRAY_JOB_ID", ""), env.get("SLURM_ARRAY_TASK_ID", "")
     return Run("slurm", number, task) if number and task else None
 
@@ -44,7 +56,10 @@ def _in_cgroup(text: str) -> Run | None:
 
 MARKS = Marks(
     "slurm",
-    ("SLURM_JOB_ID", "SLURM_JOBID", "SLURM_CLUSTER_NAME", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"),
+    (
+        *("SLURM_JOB_ID", "SLURM_JOBID", "SLURM_CLUSTER_NAME", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"),
+        *("SLURM_JOB_NODELIST", r"SLURM_JOB_(?:ID|NODELIST)_HET_GROUP_\d+"),
+    ),
     _named,
     daemons=("slurmd", "slurmctld", "slurmdbd", "slurmscriptd", "munged"),
     keepers=("slurmstepd",),

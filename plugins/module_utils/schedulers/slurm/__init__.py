@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from ... import hostlist
 from ...errors import SchedulerError, UsageError
-from ..base import Deletion, Job, Scheduler, Selector, parse_tasks, trusted
+from ..base import Deletion, Job, Scheduler, Selector, State, parse_tasks, trusted
 from . import squeue
 
 _ID = re.compile(r"([1-9]\d{0,9})(?:_(\d{1,10})|_\[([\d,:-]+)(?:%\d+)?\]|\+(0|[1-9]\d{0,3}))?", re.ASCII)
@@ -93,6 +93,10 @@ class Slurm(Scheduler):
         # Slurm forgets a task MinJobAge after it ends, so none of a younger array is missing.
         memory = float(self.config.get("MinJobAge", "1").split()[0]) or float("inf")
         return all(self.head.now() - (job.submitted or 0) < memory for job in rows)
+
+    def lists_every_host(self, job: Job) -> bool:
+        # While a job completes, its row has only the nodes that are not done yet.
+        return job.state is not State.ENDING
 
     def sees_every_job(self) -> bool:
         return self.head.facts.uid == 0 or "jobs" not in self.config["PrivateData"]
