@@ -214,6 +214,29 @@ class Cluster:
         wait_until(nothing_is_left, "the cluster to empty")
 
     @contextlib.contextmanager
+    def slurm_setting(self, line):
+        """Replace or add a line of slurm.conf on every host for a while."""
+        original = self.file("/etc/slurm/slurm.conf").read_text()
+
+        def install(text):
+            for host in ["head", *self.nodes]:
+                self.write("/etc/slurm/slurm.conf", text, host, mode=0o644)
+            self.run(["scontrol", "reconfigure"])
+
+        install(re.sub(rf"(?m)^{line.partition('=')[0]}=.*\n", "", original) + line + "\n")
+        try:
+            yield
+        finally:
+            install(original)
+
+    @contextlib.contextmanager
+    def epilog_hangs(self, host):
+        """Keep each Slurm job that ends in CG, on one host, for a while."""
+        self.write("/srv/bin/hang", "#!/bin/sh\nwhile [ -e /tmp/hang ]; do /bin/sleep 0.1; done\n")
+        with self.slurm_setting("Epilog=/srv/bin/hang"), self.temporary("/tmp/hang", "", host=host):
+            yield
+
+    @contextlib.contextmanager
     def cut_off(self, host):
         """Pull a host's cable."""
         port = f"v{10 + ['head', *self.nodes].index(host)}"

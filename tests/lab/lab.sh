@@ -28,7 +28,7 @@ case ${1:-} in up | down | status | exec | _init) ;; *) sed -n '2,16s/^# \?//p' 
 [[ $EUID == 0 ]] || die "needs root"
 S=$(readlink -m "${LAB_STATE:?name a state directory}")
 PROCTRACK=${LAB_PROCTRACK:-linuxproc}
-SCHEDULERS=${LAB_SCHEDULERS:-gridengine slurm}
+SCHEDULERS=${LAB_SCHEDULERS-gridengine slurm}
 read -r ID _ < <(printf %s "$S" | cksum)
 ID=lab$ID
 FREEZER=/sys/fs/cgroup/freezer/$ID

@@ -1,0 +1,78 @@
+"""What the tests of cleanups and sweeps share."""
+
+import re
+import signal
+
+from tests.lab.cluster import wait_until
+
+LEAK = "mpich ssh setsid"
+NOT_SSHD = r"^(?!sshd: )"
+
+
+def clean(cluster, scheduler, *arguments, **options):
+    return cluster.jobwarden("cleanup", "--scheduler", scheduler, "--grace", "0.5", *arguments, **options)
+
+
+def left(cluster, user="alice", hosts=None):
+    """The user's processes. sshd's side of a connection ends by itself, a moment after its session."""
+    return cluster.processes(user, NOT_SSHD, hosts)
+
+
+def ranks(cluster, user="alice", hosts=None):
+    return cluster.processes(user, r"^/srv/bin/rank", hosts)
+
+
+def leak(cluster, scheduler, recipe=LEAK, user="alice", **options):
+    """Start a job, delete it plainly, and return its id and the ranks that outlive it."""
+    before = left(cluster, user)
+    job = cluster.start_mpi(scheduler, recipe, user=user, **options)
+    remote = hosts_of(cluster, scheduler, job)[1:]
+    cluster.delete(scheduler, job)
+    if recipe == LEAK:  # now and then its launcher lingers too, and the tests want the same leak each time
+
+        def only_the_remote_ranks_are_left():
+            rest = left(cluster, user) - before - ranks(cluster, user, remote)
+            cluster.signal(rest, signal.SIGKILL)
+            return not rest
+
+        wait_until(only_the_remote_ranks_are_left, "the launcher to end")
+    leaked = ranks(cluster, user) - before
+    assert leaked, "a plain delete was meant to leak"
+    return job, leaked
+
+
+def hosts_of(cluster, scheduler, job):
+    """The host of the job script first."""
+    if scheduler == "slurm":
+        return cluster.run(f"scontrol show hostnames $(squeue -hj {job} -o %N)").stdout.split()
+    table = cluster.run(["qstat", "-u", "*", "-g", "t", "-xml"]).stdout
+    rows = re.findall(rf"<JB_job_number>{job}<.*?@(\w+)</queue_name>\s*<master>(\w+)", table, re.DOTALL)
+    return list(dict.fromkeys(host for host, _ in sorted(rows, key=lambda row: row[1])))
+
+
+def results(result, outcome):
+    return {(row["host"], row["pid"]) for row in result["processes"] if outcome in (row["result"], row["verdict"])}
+
+
+def places(processes):
+    return {(process.host, process.pid) for process in processes}
+
+
+def recap(output):
+    """The play recap, as counts by host."""
+    lines = output.rpartition("PLAY RECAP")[2].splitlines()[1:]
+    return {line.split()[0]: {k: int(n) for k, n in re.findall(r"(\w+)=(\d+)", line)} for line in lines if line.strip()}
+
+
+def job_variables(scheduler, job):
+    """What a process needs in its environment to name the job."""
+    if scheduler == "slurm":
+        return {"SLURM_JOB_ID": job, "SLURM_JOBID": job}
+    return {"JOB_ID": job, "SGE_JOB_SPOOL_DIR": f"/var/spool/gridengine/execd/node1/active_jobs/{job}.1"}
+
+
+def plant(cluster, name, host="node1", user="alice", env=None, command=None):
+    """Start a detached process, with no other evidence than `env`, and return it."""
+    cluster.run(f"setsid -f bash -c '{command or f'exec -a {name} sleep 600'}' &>/dev/null </dev/null", host, user, env)
+    (process,) = wait_until(lambda: cluster.processes(user, f"^{name} ", [host]), name)
+    return process

@@ -1,0 +1,111 @@
+"""Every known way for a job to leak. bob's twin job gets a plain delete, to show that there is something to clean."""
+
+import signal
+
+import pytest
+
+from tests.integration.cleaning import clean, hosts_of, left, places, ranks, results
+from tests.lab.cluster import wait_until
+
+BOTH = [
+    "mpich ssh setsid",
+    "mpich ssh daemon",
+    "mpich ssh forker",
+    "mpich ssh pidns",
+    "mpich selfssh noterm",
+    "openmpi ssh daemon",
+    "openmpi ssh forker",
+    "openmpi selfssh plain",
+    "openmpi selfssh stop",
+    "openmpi selfssh envi",
+    "lam ssh plain",
+    "lam ssh noterm",
+]
+RECIPES = [
+    *((scheduler, recipe, "loose") for scheduler in ("gridengine", "slurm") for recipe in BOTH),
+    ("gridengine", "mpich native daemon", "tight"),
+    ("gridengine", "lam ssh stop", "loose"),
+    ("slurm", "openmpi srun daemon", ""),
+    ("slurm", "openmpi native daemon", ""),
+    ("slurm", "mpich srun daemon", ""),
+    ("slurm", "mpich native daemon", ""),
+    ("slurm", "mpich ssh stop", ""),
+]
+
+
+def start_twins(cluster, scheduler, recipe, pe="loose", before="", ranks_per_host=1):
+    script = f"{before}\nRANKS_PER_HOST={ranks_per_host} exec /srv/bin/job.sh {recipe}"
+    jobs = {user: cluster.submit(scheduler, script, nodes=4, user=user, pe=pe) for user in ("alice", "bob")}
+    for user, job in jobs.items():
+        cluster.wait_for_output(scheduler, job, times=4 * ranks_per_host, user=user)
+    return jobs["alice"], jobs["bob"]
+
+
+def assert_only_the_plain_delete_leaks(cluster, scheduler, job, twin):
+    cluster.delete(scheduler, twin)
+    result = clean(cluster, scheduler, job)
+    assert left(cluster) == set()
+    assert wait_until(lambda: left(cluster, "bob"), "the twin's leak", 2)  # a forker can slip through one look
+    assert result["changed"]
+    assert result["jobs"][0]["deleted"]
+    assert {row["user"] for row in result["processes"]} == {"alice"}
+    return result
+
+
+@pytest.mark.parametrize(("scheduler", "recipe", "pe"), RECIPES)
+def test_leak_is_cleaned(cluster, scheduler, recipe, pe):
+    job, twin = start_twins(cluster, scheduler, recipe, pe)
+    if recipe.endswith("stop"):
+        wait_until(lambda: cluster.run("ps -U alice,bob -o s=", host="node3").stdout.count("T") == 2, "stopped ranks")
+    assert_only_the_plain_delete_leaks(cluster, scheduler, job, twin)
+
+
+@pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
+def test_ranks_under_hung_daemons_are_cleaned(cluster, scheduler, mpi):
+    job, twin = start_twins(cluster, scheduler, f"{mpi} ssh plain")
+    for user, its in (("alice", job), ("bob", twin)):
+        remote = hosts_of(cluster, scheduler, its)[1:]
+        cluster.signal(cluster.processes(user, r"^\S*(orted|hydra_pmi_proxy) ", remote), signal.SIGSTOP)
+    assert_only_the_plain_delete_leaks(cluster, scheduler, job, twin)
+
+
+def test_process_with_no_evidence_is_a_stray_that_lives_and_fails_nothing(cluster, scheduler):
+    job = cluster.start_mpi(scheduler, "openmpi ssh scrub")
+    remote = hosts_of(cluster, scheduler, job)[1:]
+    helpers = cluster.processes("alice", "^sleep 3600", remote)
+    result = clean(cluster, scheduler, job)
+    assert len(helpers) == 3
+    assert left(cluster, hosts=remote) == helpers
+    assert results(result, "stray") >= places(helpers)
+
+
+def test_term_comes_first_and_kill_only_for_those_that_ignore_it(cluster):
+    obedient = cluster.start_mpi("gridengine", "mpich ssh setsid")
+    assert {tuple(row["signals"]) for row in clean(cluster, "gridengine", obedient)["processes"]} == {("TERM",)}
+    deaf = cluster.start_mpi("gridengine", "lam ssh noterm")
+    remote = hosts_of(cluster, "gridengine", deaf)[1:]
+    cluster.signal(cluster.processes("alice", "lamd", remote), signal.SIGKILL)
+    orphans = places(ranks(cluster, hosts=remote))
+    rows = clean(cluster, "gridengine", deaf)["processes"]
+    assert [row["signals"] for row in rows if (row["host"], row["pid"]) in orphans] == [["TERM", "KILL"]] * 3
+    assert left(cluster) == set()
+
+
+def mpi_files(cluster, user):
+    names = "-name 'vader_segment.*' -o -name 'jf.*' -o -name 'pid.*' -o -name 'lam-*@*'"
+    listing = f"find /tmp /dev/shm -user {user} \\( {names} \\); ipcs | grep {user} | grep -v dest"
+    return [line for host in cluster.nodes for line in cluster.run(listing, host, check=False).stdout.splitlines()]
+
+
+@pytest.mark.parametrize("recipe", ["openmpi selfssh noterm", "lam ssh noterm"])
+def test_shared_memory_and_session_files_go_too(cluster, scheduler, recipe):
+    cluster.run("for n in node{1..4}; do ssh $n 'rm -rf /tmp/{ompi.,lam-}* /dev/shm/vader*; ipcrm -a'; done")
+    job, twin = start_twins(cluster, scheduler, recipe, before="export LAM_TRANSPORT=sysv", ranks_per_host=2)
+    twins_files = mpi_files(cluster, "bob")
+    assert len(mpi_files(cluster, "alice")) >= 12
+    result = cluster.jobwarden("cleanup", "--scheduler", scheduler, "--grace", "0", job)
+    assert mpi_files(cluster, "alice") == []
+    assert mpi_files(cluster, "bob") == twins_files
+    assert {row["result"] for row in result["files"]} <= {"removed"}
+    assert len(ranks(cluster, "bob")) == 8
+    assert cluster.queue(scheduler)[twin] in "rR"

@@ -1,0 +1,69 @@
+import mmap
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from ansible_collections.jobwarden.hpc.plugins.module_utils.cleanup import litter
+from ansible_collections.jobwarden.hpc.plugins.module_utils.processes.snapshot import Process, Snapshot
+
+
+@pytest.fixture
+def session():
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as place:
+        directory = Path(place, "ompi.node1.2001/jf.1")
+        (directory / "0").mkdir(parents=True)
+        (directory / "0/data").write_text("x")
+        yield directory
+
+
+def remove(path, uid=None, alive=()):
+    owner = os.geteuid() if uid is None else uid
+    return [result for _, _, result in litter.remove([(owner, str(path))], Snapshot(alive))]
+
+
+def test_session_directory_goes_and_what_its_links_point_at_stays(session):
+    precious = session.parent / "precious"
+    precious.mkdir()
+    (precious / "thesis").write_text("x")
+    (session / "link").symlink_to(precious)
+    assert remove(session) == ["removed"]
+    assert [path.name for path in session.parent.rglob("*")] == ["precious", "thesis"]
+
+
+@pytest.mark.parametrize("path", ["..", "../jf.1/..", "0", "../../ompi.node1.2001/jf.1"])
+def test_only_an_mpis_own_names_are_removed(session, path):
+    assert remove(f"{session}/{path}") == []
+    assert (session / "0/data").exists()
+
+
+def test_nothing_is_removed_through_a_link(session):
+    (session.parent / "jf.2").symlink_to(session)
+    (session.parents[1] / "ompi.link").symlink_to(session.parent)
+    assert remove(session.parent / "jf.2") == ["kept: it is a link"]
+    assert remove(session.parents[1] / "ompi.link/jf.1") == ["kept: its path goes through a link"]
+    assert (session / "0/data").exists()
+
+
+def test_file_that_a_live_process_has_open_mapped_or_named_is_kept(session):
+    kept = ["kept: a live process uses it"]
+    with open(session / "0/data", "r+b") as file:
+        assert remove(session) == kept
+        mapping = mmap.mmap(file.fileno(), 1)
+    with mapping:
+        assert remove(session) == kept
+    assert remove(session, alive=[Process(9, 1, 9, 2001, 0, "S", "rank", files=[str(session)])]) == kept
+    assert remove(session) == ["removed"]
+
+
+def test_someone_elses_file_is_kept(session):
+    session.parents[1].chmod(0o777)
+    session.parent.chmod(0o777)
+    assert remove(session, uid=os.geteuid() + 2001)[0].startswith("kept")
+    assert (session / "0/data").exists()
+
+
+def test_network_file_systems_are_not_touched(session, monkeypatch):
+    monkeypatch.setattr(litter, "_mounts", lambda: {"/": "ext4", str(session.parent): "nfs4"})
+    assert remove(session) == []
+    assert session.exists()

@@ -1,0 +1,88 @@
+import pytest
+from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import SchedulerError, UsageError
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import State
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.gridengine import GridEngine, qstat
+
+
+def row(state="r", host="n1", role="MASTER", more="", name="x"):
+    return (
+        f"<job_list><JB_job_number>7</JB_job_number><JB_name>{name}</JB_name><JB_owner>alice</JB_owner>"
+        f"<state>{state}</state><JAT_start_time>2027-01-02T07:02:01</JAT_start_time>"
+        f"<queue_name>all.q@{host}</queue_name><master>{role}</master><slots>1</slots>{more}</job_list>"
+    )
+
+
+def listing(*rows):
+    return f"<?xml version='1.0'?>\n<job_info><queue_info>{''.join(rows)}</queue_info><job_info></job_info></job_info>"
+
+
+def test_rows_of_a_parallel_job_become_one_job_with_its_master_first():
+    (job,) = qstat.parse_table(listing(row(role="SLAVE"), row(host="n2.site.org"), row(host="n3", role="SLAVE")))
+    assert (job.id, job.hosts, job.started) == ("7", ("n2.site.org", "n1", "n3"), 1798873321)
+
+
+@pytest.mark.parametrize(
+    ("letters", "state", "restarts"),
+    [
+        ("dr", State.ENDING, 0),
+        ("dS", State.ENDING, 0),
+        ("Eqw", State.ERROR, 0),
+        ("hr", State.RUNNING, 0),
+        ("t", State.RUNNING, 0),
+        ("Rr", State.RUNNING, 1),
+        ("RS", State.SUSPENDED, 1),
+        ("hRq", State.HELD, 1),
+        ("Rq", State.PENDING, 1),
+        ("?", State.UNKNOWN, 0),
+    ],
+)
+def test_every_listed_state_is_alive(letters, state, restarts):
+    (job,) = qstat.parse_table(listing(row(letters)))
+    assert (job.state, job.restarts, job.alive) == (state, restarts, True)
+
+
+def test_one_users_control_characters_do_not_spoil_the_listing():
+    assert qstat.parse_table(listing(row(name="a\x1b\x01%lt;&amp;")))[0].name == "a<&"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "",
+        listing(row())[:-12],
+        "error: commlib error",
+        "<comunication_error/>",
+        "<!DOCTYPE x [<!ENTITY a 'b'>]><job_info/>",
+    ],
+)
+def test_reply_that_is_not_a_whole_listing_is_never_an_empty_queue(reply):
+    with pytest.raises(SchedulerError):
+        qstat.parse_table(reply)
+
+
+def test_unknown_job_with_a_nameless_tag_is_simply_unknown():
+    assert qstat.parse_details("<unknown_jobs><><ST_name>9</ST_name></></unknown_jobs>") == {}
+
+
+@pytest.mark.parametrize("option", ["-l h=n1", "-pe mpi", "-qs u", "-U bob"])
+def test_default_filter_that_cannot_be_undone_is_refused_by_file(option):
+    with pytest.raises(SchedulerError, match="/cell/sge_qstat"):
+        qstat.overrides({"/cell/sge_qstat": f"# defaults\r\n-u *\r\n{option}\r\n"})
+    assert qstat.overrides({"/cell/sge_qstat": f"-u * # {option}\n"}) == []
+
+
+@pytest.mark.parametrize(
+    "text", ["", "0", "07", "all", "*", "-f", "7.", "7.0", "7.3-1", "7_3", "7.1-9:0", "4294967303", "\u0667", "7\n"]
+)
+def test_malformed_id_is_refused(text):
+    with pytest.raises(UsageError):
+        GridEngine.parse_id(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "covered"),
+    [("7", True), ("7.5", True), ("7.4", False), ("7.2-8:2", False), ("7.2-8:3", True), ("77", False)],
+)
+def test_id_covers_waiting_tasks_only_where_they_overlap(text, covered):
+    (job,) = qstat.parse_table(listing(row("qw", more="<tasks>1-9:2</tasks>")))
+    assert GridEngine.parse_id(text).covers(job) == covered

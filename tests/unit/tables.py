@@ -1,0 +1,70 @@
+"""Made-up process tables, put through the same interpretation and verdicts as real ones."""
+
+from ansible_collections.jobwarden.hpc.plugins.module_utils.cleanup import evidence, verdicts
+from ansible_collections.jobwarden.hpc.plugins.module_utils.processes import clues, details, proc
+from ansible_collections.jobwarden.hpc.plugins.module_utils.processes.marks.base import Keeping
+from ansible_collections.jobwarden.hpc.plugins.module_utils.processes.snapshot import Snapshot
+from ansible_collections.jobwarden.hpc.plugins.module_utils.runs import Run
+
+ALICE, BOB = 2001, 2002
+JOB = Run("slurm", "7")
+OTHER = Run("slurm", "8")
+STARTED = 1000
+
+
+def variables(run):
+    return {"SLURM_JOB_ID": run.job, "SLURM_JOBID": run.job}
+
+
+class Host:
+    def __init__(self, name="node1"):
+        self.name = name
+        self.stats, self.details, self.keepings, self.sockets, self.own = {}, {}, {}, {}, []
+        self.add("init", parent=0, uid=0, born=0)
+
+    def add(self, command, parent=1, uid=ALICE, env=None, born=STARTED + 5, tty=False, cgroup="", **more):
+        """Add a process and return its pid. `more` may have `name`, `sid`, `state`, `gids` and `connection`."""
+        pid = len(self.stats) + 1
+        name = more.get("name", command.split()[0].rpartition("/")[2][:15])
+        state, sid = more.get("state", "S"), more.get("sid", pid)
+        self.stats[pid] = proc.Stat(pid, parent, sid, uid, int(born * 100), state, name, tty, 0, 0, False)
+        environ = "".join(f"\0{key}={value}" for key, value in (env or {}).items()).encode()
+        sockets = [f"socket:[{pid}]"] if "connection" in more else []
+        if sockets:
+            local, port, remote, remote_port = more["connection"].split()
+            self.sockets[sockets[0]] = proc.Socket(local, int(port), remote, int(remote_port), False, uid)
+        argv, gids = command.replace(" ", "\0"), (uid, *more.get("gids", ()))
+        self.details[pid] = details.Details(uid, gids, argv, details.wanted_variables(environ), cgroup, sockets)
+        return pid
+
+    def job(self, run=JOB, uid=ALICE, env=None, born=STARTED, **more):
+        """Add a step daemon and its job script, and return the script's pid."""
+        keeper = self.add(f"slurmstepd: [{run.job}.batch]", uid=0, name="slurmstepd", born=born)
+        self.keepings[keeper] = Keeping(run)
+        return self.add("bash script", keeper, uid, {**variables(run), **(env or {})}, born, **more)
+
+    def snapshot(self):
+        reading = clues.Reading(self.stats, self.details, self.keepings, connections=self.sockets, hostname=self.name)
+        processes = clues.interpret(reading, {"slurm": ["ours"]})
+        return Snapshot(processes, self.own, hostname=self.name, boot_id="boot", uptime=STARTED + 1000)
+
+
+def case(**target):
+    defaults = {"uid": ALICE, "deleted": True, "earliest": STARTED - 1}
+    return verdicts.Case({JOB: verdicts.Target(JOB, "7", **{**defaults, **target})})
+
+
+def judge(hosts, against=None, links=None, known=None):
+    """Each finding's verdict and reason, by host and pid."""
+    against = against or case()
+    snapshots = {host.name: host.snapshot() for host in hosts}
+    standings, _ = evidence.trace(snapshots, links or {}, known or {}, against.earliest)
+    return {
+        (name, finding.process.pid): finding[1:3]
+        for name, snapshot in snapshots.items()
+        for finding in verdicts.judge(snapshot, standings[name], against)
+    }
+
+
+def members(hosts, *arguments, **options):
+    return {place for place, (verdict, _) in judge(hosts, *arguments, **options).items() if verdict == verdicts.MEMBER}
