@@ -18,6 +18,11 @@ DEFAULTS: dict[str, Any] = {
     "log_dir": "/var/log/jobwarden",
     "min_uid": 1000,
     "python": "/usr/bin/python3",
+    # For everything that ends processes unasked: sweeps, epilogs and event rules.
+    "pause_file": "/etc/jobwarden/pause",
+    "exempt_users": [],
+    "exempt_groups": [],
+    "exempt_commands": [],
 }
 
 

@@ -19,6 +19,7 @@ SUBCOMMANDS = {
     "categories": "group the jobs that are the same to the scheduler",
     "why": "say why a job is waiting",
     "watch": "print changes in the queue as JSON lines",
+    "epilog": "for the scheduler's epilog: end what the run that called it left on this host",
     "doctor": "check whether jobwarden will work on this cluster",
 }
 
