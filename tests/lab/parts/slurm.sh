@@ -47,6 +47,8 @@ start_munge() { # HOST
 start_slurm() { # NODE...
     local host
     start_munge head
+    # slurmctld will not start for the first time without the database that it is told to use.
+    [[ $SCHEDULERS != *accounting* ]] || wait_for 240 "the accounting database" test -f "$S/pid/accounting.ready"
     on head slurmctld
     for host in "$@"; do { start_munge "$host" && on "$host" slurmd; } & done
     wait
