@@ -1,0 +1,142 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What every priority model gives. Values are held as columns, one entry a job, so that a long queue is cheap."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+from ..errors import UsageError
+from .snapshot import Snapshot
+
+Column = Sequence[float]
+
+
+class Labels(NamedTuple):
+    ids: Sequence[str]
+    names: Sequence[str]
+    owners: Sequence[str]
+    queues: Sequence[str]
+
+
+class Ineligible(NamedTuple):
+    """A waiting job that the scheduler leaves out of the order."""
+
+    id: str
+    name: str
+    owner: str
+    queue: str
+    reason: str
+
+
+class Finding(NamedTuple):
+    """Something that an admin would not expect of their settings or of the numbers."""
+
+    message: str
+    fix: str
+    file: str = ""
+    line: int = 0
+
+
+class Ranking(NamedTuple):
+    labels: Labels
+    priorities: Column
+    order: Sequence[int]  # rows, the first in line first
+    factors: Mapping[str, Column]  # they sum to the priority, but for the scheduler's rounding
+    capped: Mapping[str, Column] = {}  # what a factor's own cap has already taken from it; zero or negative
+    tiers: Sequence[int] = ()  # where the scheduler has them, they come before priority
+    stale: Sequence[bool] = ()  # the scheduler's value is not what its present settings give
+
+    def places(self) -> list[int]:
+        """Each row's place, from 1."""
+        places = [0] * len(self.order)
+        for place, row in enumerate(self.order, 1):
+            places[row] = place
+        return places
+
+    def decider(self, ahead: int, behind: int) -> str:
+        """What gives one row most of its lead over another."""
+        if self.tiers and self.tiers[ahead] != self.tiers[behind]:
+            return "partition_tier"
+        if self.priorities[ahead] <= self.priorities[behind] or not self.factors:
+            return "tie"
+        return max(self.factors, key=lambda name: self.factors[name][ahead] - self.factors[name][behind])
+
+    def row_of(self, job: str) -> int | None:
+        """The best-placed row of `12`, of a part of it such as `12_[1-9]` or `12.server`, or of `12@partition`."""
+        ids, queues = self.labels.ids, self.labels.queues
+        wanted, _, queue = job.partition("@")
+        rows = [row for row in self.order if ids[row].startswith(wanted) and queue in ("", queues[row])]
+        exact = [row for row in rows if ids[row] == wanted]
+        return next(iter(exact or [row for row in rows if ids[row][len(wanted)] in "._+["]), None)
+
+
+class Change(NamedTuple):
+    """Settings to try: those of another file, and then single ones."""
+
+    config: str = ""
+    settings: Mapping[str, str] = {}
+
+
+class Model(ABC):
+    name: ClassVar[str]
+    title: ClassVar[str]
+    decimals: ClassVar[int]  # enough to tell two jobs apart
+    held_still: ClassVar[str]  # what a look at a later time cannot foresee
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.now = snapshot.top.number("now")
+        self.ineligible = [Ineligible(*row) for row in zip(*map(snapshot.ineligible().texts, Ineligible._fields))]
+
+    @abstractmethod
+    def settings(self) -> Mapping[str, object]:
+        """The settings that bear on priority, under the scheduler's own names."""
+
+    def listing(self) -> str:
+        return "".join(f"{name:<32}  {value}\n" for name, value in self.settings().items())
+
+    @abstractmethod
+    def findings(self, ranking: Ranking) -> list[Finding]: ...
+
+    def current(self) -> Ranking:
+        """The order as the scheduler has it."""
+        return self.predict()
+
+    @abstractmethod
+    def predict(self, later: float = 0) -> Ranking:
+        """The order once the scheduler has applied this model's settings, `later` seconds after the snapshot."""
+
+    @abstractmethod
+    def changed(self, change: Change) -> Model:
+        """The same jobs, in the same rows, under other settings."""
+
+    @abstractmethod
+    def narrowed(self, rows: Sequence[int]) -> Model:
+        """A model of just these rows, in which they have the same priorities at any time."""
+
+
+def indexed(name: str) -> tuple[str, str]:
+    """Split `PriorityTier[debug]`. A plain name has an empty index."""
+    stem, _, rest = name.partition("[")
+    return stem, rest.removesuffix("]")
+
+
+def number(name: str, text: str, low: float, high: float, whole: bool = False) -> float:
+    """A setting's value, checked."""
+    try:
+        value = int(text) if whole else float(text)
+        if low <= value <= high:
+            return value
+    except ValueError:
+        pass
+    raise UsageError(f"{name} is {text!r}; it takes a {'whole ' if whole else ''}number from {low:.0f} to {high:.0f}")
+
+
+def without_effect(ranking: Ranking, weights: Mapping[str, str]) -> list[str]:
+    """The settings, given by the factor that each one weighs, that add the same to every job."""
+    if len(ranking.order) < 2:
+        return []
+    columns = {setting: ranking.factors.get(factor, (0,)) for factor, setting in weights.items()}
+    return [setting for setting, column in columns.items() if min(column) == max(column)]

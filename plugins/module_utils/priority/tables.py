@@ -1,0 +1,179 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A report as text for a terminal, and as CSV."""
+
+from __future__ import annotations
+
+import csv
+import io
+import itertools
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ..text import count, printable, table
+from .explain import HORIZON
+from .model import Column, Finding
+from .report import NOTE, Report
+
+# What a spreadsheet would run as a formula, or rewrite as a number: Grid Engine's task 12.10 is not 12.1.
+_NOT_TEXT = re.compile(r"[\s=+\-@]|(?:0\d+|\d*\.\d+|\d+[eE]\d+|\d{16,})$")
+_INELIGIBLE_SHOWN = 20
+
+
+def lines(report: Report) -> Iterator[str]:
+    summary = report.summary()
+    yield from heading(summary, report.model.title)
+    if report.explanation:
+        yield from ["", *explanation(report.explanation, report.model.decimals, report.model.held_still)]
+    else:
+        if report.shown:
+            yield from ["", *_jobs(report)]
+        if hidden := len(report.places) - len(report.shown):
+            yield f"... and {hidden} more"
+        if len(report.places) > 1:
+            yield from ["", *_totals(report)]
+        if ineligible := report.model.ineligible:
+            rows = [(job.id, job.owner, job.reason) for job in ineligible[:_INELIGIBLE_SHOWN]]
+            yield from ["", *table(("NOT ELIGIBLE", "OWNER", "REASON"), rows)]
+            yield from [f"... and {len(ineligible) - len(rows)} more"] * (len(ineligible) > len(rows))
+    if report.findings:
+        yield from ["", *map(warning, report.findings)]
+    yield from ["", NOTE]
+
+
+def heading(summary: Mapping[str, Any], title: str) -> list[str]:
+    apart = f", {len(summary['ineligible'])} not eligible" if summary["ineligible"] else ""
+    found = [f"{title} priority at {moment(summary['now'])}: {count(summary['eligible'], 'eligible job')}{apart}."]
+    if what_if := summary["what_if"]:
+        changes = [
+            *([what_if["config"]] if what_if["config"] else []),
+            *(f"{name}={value}" for name, value in what_if["set"].items()),
+            *([f"at {moment(what_if['at'])}, with {what_if['held_still']} as now"] if what_if["at"] else []),
+        ]
+        moved = count(what_if["moved"], "job")
+        found.append(printable(f"What if ({'; '.join(changes)}): {moved} would move. Nothing was changed."))
+    return found
+
+
+def warning(finding: Finding) -> str:
+    place = f"{finding.file}:{finding.line}" if finding.line else finding.file
+    return printable(f"{place or 'note'}: {finding.message}; {finding.fix}.")
+
+
+def moment(epoch: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(min(max(epoch, 0), 2**37)))
+
+
+def _span(seconds: int) -> str:
+    amounts = zip((seconds // 86400, seconds // 3600 % 24, seconds // 60 % 60, seconds % 60), ("d", "h", "min", "s"))
+    return " ".join(f"{amount} {unit}" for amount, unit in amounts if amount)
+
+
+def explanation(found: Mapping[str, Any], decimals: int, held_still: str) -> Iterator[str]:
+    ahead, behind = found["ahead"], found["behind"]
+    first, second = (
+        printable(job["id"] + f"@{job['queue']}" * (ahead["id"] == behind["id"])) for job in (ahead, behind)
+    )
+    gap = ahead["priority"] - behind["priority"]
+    cause = {
+        "partition_tier": f"partition tier comes first, and it has {ahead.get('tier')} to {behind.get('tier')}",
+        "tie": "their priorities count as equal, and the tie goes to the job that came first",
+    }.get(found["decided_by"], f"it leads by {gap:.{decimals}f}, and {found['decided_by']} gives it the most")
+    yield f"Job {first} (place {ahead['place']}) is ahead of job {second} (place {behind['place']}): {cause}."
+    total = {"part": "priority", "ahead": ahead["priority"], "behind": behind["priority"], "lead": gap}
+    rows = [
+        (row["part"], f"{row['ahead']:.{decimals}f}", f"{row['behind']:.{decimals}f}", f"{row['lead']:+.{decimals}f}")
+        for row in (*found["differences"], total)
+    ]
+    header = ("PART", f"JOB {first}", f"JOB {second}", "LEAD")
+    yield from ["", *table(header, rows, right=header[1:]), ""]
+    wait = found["reverses_after"]
+    if wait is None:
+        yield f"Waiting alone will not reverse this within {HORIZON // 86400} days, with {held_still} as now."
+    elif wait == 0:
+        yield f"Job {second} goes ahead as soon as the scheduler recalculates."
+    else:
+        when = f"after {_span(wait)}, at {moment(found['reverses_at'])}"
+        yield f"Waiting alone puts job {second} ahead {when}, with {held_still} as now."
+
+
+def _jobs(report: Report) -> list[str]:
+    """One format for every row: laying out cell by cell would take seconds on a long queue."""
+    ranking, decimals = report.ranking, report.model.decimals
+    headings: list[str] = []
+    formats: list[str] = []
+    columns: list[Sequence[Any]] = []
+
+    def text(heading: str, column: Sequence[str]) -> None:
+        if any(column):
+            column = column if "".join(column).isprintable() else list(map(printable, column))
+            width = max(len(heading), *map(len, column))
+            headings.append(heading.ljust(width))
+            formats.append(f"%-{width}s")
+            columns.append(column)
+
+    def figure(heading: str, column: Column, digits: int = 0, sign: str = "", share: Column = ()) -> None:
+        room = 6 if share else 0
+        widest = max(len(f"%{sign}.{digits}f" % end) for end in (min(column), max(column)))
+        width = max(len(heading) - room, widest)
+        headings.append(heading.rjust(width + room))
+        formats.append(f"%{sign}{width}.{digits}f" + " %4.0f%%" * bool(share))
+        columns.extend([column, share] if share else [column])
+
+    digits = 0 if all(isinstance(priority, int) for priority in ranking.priorities) else decimals
+    figure("PLACE", report.places)
+    if report.moves:
+        text("MOVE", [f"{move:+d}" if move else "=" for move in report.moves["move"]])
+    text("JOB", ranking.labels.ids)
+    text("OWNER", ranking.labels.owners)
+    text("QUEUE", ranking.labels.queues)
+    if len(set(ranking.tiers)) > 1:
+        figure("TIER", ranking.tiers)
+    if report.moves:
+        figure("WAS", report.moves["was_priority"], digits)
+    figure("PRIORITY", ranking.priorities, digits)
+    remarks = {row: ["not recalculated"] for row, stale in enumerate(ranking.stale) if stale}
+    for name, column in report.parts.items():
+        share = report.shares.get(name, ())
+        if name == "rounding" and max(map(abs, column)) < 0.5 * 10**-decimals:
+            continue
+        if column.count(0) < len(column) * 0.7:
+            figure(printable(name.upper()), column, decimals, "+", share)
+            continue
+        for row in itertools.compress(itertools.count(), column):  # a part that few jobs have gets no column
+            percent = f" {share[row]:.0f}%" if share else ""
+            remarks.setdefault(row, []).append(f"{name} {column[row]:+.{decimals}f}{percent}")
+    text("ALSO", [", ".join(remarks[row]) if row in remarks else "" for row in range(len(report.places))])
+    layout, rows = "  ".join(formats), list(zip(*columns))
+    return ["  ".join(headings).rstrip(), *[(layout % rows[row]).rstrip() for row in report.shown]]
+
+
+def _totals(report: Report) -> list[str]:
+    decimals = report.model.decimals
+    header = ("PART", "TOTAL", "SHARE", "DECIDES")
+    rows = [
+        (total["part"], f"{total['total']:+.{decimals}f}", f"{total['share']:.1f}%", f"{total['decides']:.1f}%")
+        for total in report.totals
+    ]
+    legend = "DECIDES: the pairs of jobs in which this part gives the one ahead most of its lead."
+    return [*table(header, rows, right=header[1:]), legend]
+
+
+def spreadsheet(report: Report) -> str:
+    """One row for each eligible job, in order, and then one for each of the others with its reason."""
+    named = {**report.columns(), **report.parts, **{f"{name}_share": each for name, each in report.shares.items()}}
+    for name in ("id", "name", "owner", "queue"):
+        named[name] = list(map(_cell, named[name]))
+    rows = list(zip(*named.values(), [""] * len(report.places)))
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerow(map(_cell, [*named, "not_eligible"]))
+    writer.writerows(rows[row] for row in report.shown)
+    for *labels, reason in report.model.ineligible:
+        writer.writerow(["", *map(_cell, labels), *[""] * (len(named) - len(labels) - 1), _cell(reason)])
+    return output.getvalue()
+
+
+def _cell(text: str) -> str:
+    return printable(f"'{text}" if _NOT_TEXT.match(text) else text)
