@@ -12,6 +12,8 @@
         scheduler: "{{ scheduler | default(omit) }}"
         scheduler_host: "{{ scheduler_host | default(omit) }}"
         leftovers_only: "{{ leftovers_only | default(omit) }}"
+        hosts: "{{ job_hosts | default(omit) }}"
+        unattended: "{{ unattended | default(omit) }}"
         force: "{{ force | default(omit) }}"
         wait: "{{ wait | default(omit) }}"
         wait_timeout: "{{ wait_timeout | default(omit) }}"

@@ -18,6 +18,8 @@ class ActionModule(FleetAction):
         "job": {"type": "raw"},
         "owner": {"type": "str"},
         "leftovers_only": {"type": "bool", "default": False},
+        "hosts": {"type": "list", "elements": "str"},
+        "unattended": {"type": "bool", "default": False},
         "force": {"type": "bool", "default": False},
         "wait": {"type": "bool", "default": False},
         "wait_timeout": {"type": "float", "default": job.WAIT_TIMEOUT},
@@ -34,6 +36,8 @@ class ActionModule(FleetAction):
             force=options["force"],
             wait=options["wait_timeout"] if options["wait"] else 0,
             grace=options["grace"],
+            hosts=options["hosts"] or None,
+            unattended=options["unattended"],
         )
         return job.clean(order, scheduler, hosts)
 

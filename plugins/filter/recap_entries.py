@@ -39,7 +39,7 @@ _value:
 """
 
 from ..module_utils.cleanup import report
-from ..plugin_utils.inventory import Names
+from ..module_utils.hostlist import Names
 
 _NOTHING: dict[str, Any] = {"processes": [], "files": [], "problems": [], "dry_run": False}
 

@@ -69,3 +69,34 @@ def users(uids: Sequence[int]) -> dict[str, str]:
         except KeyError:
             found[str(uid)] = str(uid)
     return found
+
+
+def groups(groups: Sequence[str]) -> dict[str, tuple[int, list[int]] | None]:
+    """Each group's gid and the uids of its members: a job's processes need not carry all of their user's groups."""
+    import grp
+
+    found: dict[str, tuple[int, list[int]] | None] = {}
+    for name in groups:
+        try:
+            group = grp.getgrnam(name)
+            found[name] = group.gr_gid, [uid for uid in uids(group.gr_mem).values() if uid is not None]
+        except (KeyError, ValueError):
+            found[name] = (int(name), []) if name.isascii() and name.isdigit() else None
+    return found
+
+
+def paused() -> bool:
+    return os.path.lexists(settings.load()["pause_file"])
+
+
+def host_names(addresses: Sequence[str]) -> dict[str, list[str]]:
+    import socket
+
+    found = {}
+    for address in addresses:
+        try:
+            name, aliases, _ = socket.gethostbyaddr(address)
+            found[address] = [name, *aliases]
+        except (OSError, ValueError):
+            found[address] = []
+    return found

@@ -71,3 +71,20 @@ def same_host(one: str, other: str) -> bool:
     """Equal names, or a short name and a full one that begins with it."""
     one, other = one.lower(), other.lower()
     return one == other or one.partition(".")[0] == other or other.partition(".")[0] == one
+
+
+class Names:
+    """Finds a host under its short or its full name."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._by_short: dict[str, list[str]] = {}
+        for name in names:
+            self._by_short.setdefault(short(name), []).append(name)
+
+    def matches(self, host: str) -> list[str]:
+        alike = self._by_short.get(short(host), ())
+        return [name for name in alike if name == host] or [name for name in alike if same_host(name, host)]
+
+
+def short(host: str) -> str:
+    return host.lower().partition(".")[0]

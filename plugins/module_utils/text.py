@@ -21,6 +21,21 @@ def count(number: int, singular: str, plural: str = "") -> str:
     return f"{number} {singular if number == 1 else plural or singular + 's'}"
 
 
+def size(number: float) -> str:
+    """Bytes."""
+    for unit in "BKMG":
+        if number < 1000:
+            return f"{number:.{1 if number < 10 and unit != 'B' else 0}f}{unit}"
+        number /= 1024
+    return f"{number:.1f}T"
+
+
+def span(seconds: float) -> str:
+    """Hours, minutes and seconds."""
+    minutes, second = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Container[str] = ()) -> list[str]:
     """Lay rows out in columns. No cell is cut. Columns whose heading is in `right` align to the right."""
     cells = [list(header), *([printable(str(cell)) for cell in row] for row in rows)]

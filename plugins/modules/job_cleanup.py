@@ -28,6 +28,16 @@ options:
     description: Never delete. End only what is left of runs that are over.
     type: bool
     default: false
+  hosts:
+    description: With O(leftovers_only), look only on these hosts, wherever the job ran.
+    type: list
+    elements: str
+  unattended:
+    description:
+      - For runs that no person asked for, which must be O(leftovers_only).
+      - Heed the pause file and the site's exemptions, and only report under a scheduler that is not tested for real.
+    type: bool
+    default: false
   force:
     description: Force a job that is still listed out of the queue, once its processes are verified gone.
     type: bool

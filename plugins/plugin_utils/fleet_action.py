@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
 from ansible.plugins.action import ActionBase
@@ -37,6 +37,10 @@ class FleetAction(ActionBase):
     def work(self, options: Mapping[str, Any], scheduler: Scheduler, hosts: fleet.Fleet) -> delivery.Result:
         raise NotImplementedError
 
+    def around(self, options: Mapping[str, Any], work: Callable[[], delivery.Result]) -> delivery.Result:
+        """For what must happen even if the head cannot be reached."""
+        return work()
+
     def lines(self, result: delivery.Result) -> Iterable[str]:
         raise NotImplementedError
 
@@ -55,4 +59,4 @@ class FleetAction(ActionBase):
                 self.inventory.aliases[head.facts.hostname] = name
                 return self.work(options, schedulers.choose(head, options["scheduler"]), hosts)
 
-        return delivery.deliver(options, connect_and_work, self.lines, self._task.no_log)
+        return delivery.deliver(options, lambda: self.around(options, connect_and_work), self.lines, self._task.no_log)

@@ -3,28 +3,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 from ansible.inventory.host import Host
 
 from ..module_utils.errors import HostError
-from ..module_utils.hostlist import same_host
+from ..module_utils.hostlist import Names
 
 CONTROLLER = "localhost"
-
-
-class Names:
-    """Finds a host under its short or its full name."""
-
-    def __init__(self, names: Iterable[str]) -> None:
-        self._by_short: dict[str, list[str]] = {}
-        for name in names:
-            self._by_short.setdefault(name.lower().partition(".")[0], []).append(name)
-
-    def matches(self, host: str) -> list[str]:
-        alike = self._by_short.get(host.lower().partition(".")[0], ())
-        return [name for name in alike if name == host] or [name for name in alike if same_host(name, host)]
 
 
 class Inventory:
@@ -41,8 +27,14 @@ class Inventory:
         """Those that match, and are within --limit."""
         return [host.name for host in self._manager.get_hosts(pattern, ignore_restrictions=True)]
 
-    def has_group(self, name: str) -> bool:
-        return name in self._manager.groups
+    def compute(self) -> list[str] | None:
+        """The hosts to visit when no job says which. None with no inventory, which leaves it to the scheduler."""
+        if "compute" in self._manager.groups:
+            return self.hosts("compute")
+        return self.hosts("all") if self._manager.hosts else None
+
+    def everyone(self) -> list[str]:
+        return list(self._manager.hosts)
 
     def head(self) -> str:
         """It runs the scheduler's commands even when --limit leaves it out: a limit says where to signal."""

@@ -27,7 +27,7 @@ class Host:
         pid = len(self.stats) + 1
         name = more.get("name", command.split()[0].rpartition("/")[2][:15])
         state, sid = more.get("state", "S"), more.get("sid", pid)
-        self.stats[pid] = proc.Stat(pid, parent, sid, uid, int(born * 100), state, name, tty, 0, 0, False)
+        self.stats[pid] = proc.Stat(pid, parent, sid, uid, int(born * 100), state, name, tty, 0, 0, False, False)
         environ = "".join(f"\0{key}={value}" for key, value in (env or {}).items()).encode()
         sockets = [f"socket:[{pid}]"] if "connection" in more else []
         if sockets:

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..processes.links import is_connection
+from ..processes.links import is_connection, parse_launch
 from ..processes.snapshot import Clues, Process, Role, Snapshot
 from ..runs import Run
 
@@ -47,6 +47,7 @@ class Standing(NamedTuple):
     shelter: str = ""  # a guard that covers its descendants too
     terminal: bool = False  # it or an ancestor has one
     attended: bool = False  # a live sshd, cron or the like started it
+    launched: bool = False  # it or an ancestor is part of an MPI launch that has a launcher
 
 
 class Offer(NamedTuple):
@@ -135,7 +136,7 @@ def _offers(snapshot: Snapshot, found: Mapping[int, Standing]) -> Iterator[tuple
     for process in snapshot.processes:
         if not process.clues.holds or process.pid in snapshot.own:
             continue
-        claims, _, shelter, terminal, _ = found[process.pid]
+        claims, _, shelter, terminal, *_ = found[process.pid]
         if claims and (terminal or process.clues.service) and not any(claim.firm for claim in claims):
             shelter = shelter or "started from a terminal or by a service"
         if process.clues.role == Role.LOGIN:  # it shelters its connection, even one that the job opened
@@ -246,4 +247,5 @@ def _standing(clues: Clues, above: Standing, offers: Sequence[tuple[str, Offer]]
         if offer.claims or not is_connection(link):
             shelter = shelter or offer.shelter
     claims += [claim._replace(why=DESCENT) for claim in above.claims]
-    return Standing(_strongest(claims), "", shelter, terminal, above.attended or clues.service)
+    launched = above.launched or any(launch and not launch.lasting for launch in map(parse_launch, clues.bears))
+    return Standing(_strongest(claims), "", shelter, terminal, above.attended or clues.service, launched)

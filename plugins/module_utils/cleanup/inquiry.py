@@ -18,6 +18,7 @@ from . import evidence, litter, reaper
 from .evidence import Known, Offer, Standing
 from .reaper import Outcome
 from .records import Record
+from .targets import Sighting, sightings
 from .verdicts import MEMBER, Case, Finding, Target, judge
 
 # A launcher can start more ranks while its job is being ended, which takes another round.
@@ -66,6 +67,10 @@ class Inquiry:
             self.hint(record.links)
             for host, entries in record.known.items():
                 self.known.setdefault(host, []).extend(entries)
+
+    def adopt_files(self, records: Iterable[Record]) -> None:
+        """Take on the files in stored surveys of jobs that are over."""
+        for record in records:
             for host, files in record.files.items() if not record.finished else ():
                 self.files.setdefault(host, set()).update(files)
 
@@ -92,6 +97,11 @@ class Inquiry:
 
     def trace(self, earliest: Mapping[Run, float] | None = None) -> None:
         self.standings, self.links = evidence.trace(self.snapshots, self._hints, self.known, earliest or {})
+
+    def sightings(self, rules: Case) -> dict[Run, Sighting]:
+        """The runs of the cluster that we asked, as the last trace shows them."""
+        seen = sightings(self.snapshots, self.standings, rules)
+        return {run: each for run, each in seen.items() if run.scheduler == self.scheduler.name and not run.cluster}
 
     def judge(self, case: Case, hosts: Iterable[str] | None = None) -> dict[str, list[Finding]]:
         """Verdicts on the surveys. They stand as the outcome of each host that is not reaped afterwards."""

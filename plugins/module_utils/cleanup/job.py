@@ -11,7 +11,7 @@ from ..errors import HostError, JobwardenError, PrivilegeError, SchedulerError, 
 from ..fleet import Fleet
 from ..hostlist import fold
 from ..schedulers.base import Job, Scheduler, Selector, State
-from . import report, targets
+from . import policy, report
 from .inquiry import Inquiry, has_members
 from .queue import Queue
 from .records import Record
@@ -33,6 +33,7 @@ class Order(NamedTuple):
     wait: float = 0  # seconds to wait for the jobs to leave the queue
     grace: float = GRACE
     hosts: Sequence[str] | None = None  # look only here, wherever the job ran
+    unattended: bool = False  # no person asked, so the site's brakes apply
 
 
 def clean(order: Order, scheduler: Scheduler, fleet: Fleet) -> dict[str, Any]:
@@ -43,8 +44,12 @@ def clean(order: Order, scheduler: Scheduler, fleet: Fleet) -> dict[str, Any]:
         raise UsageError("the grace and the wait cannot be negative")
     if order.jobs is not None and not order.jobs:
         raise UsageError("the job id is empty")
+    if order.hosts is not None and not order.leftovers_only:
+        raise UsageError("a deleted job is cleaned on all of its hosts; hosts can be named only for leftovers")
     if order.jobs is None and not order.owner:
         raise UsageError("name a job, or an owner to clean all of that user's jobs")
+    if order.unattended and not order.leftovers_only:
+        raise UsageError("only a person may delete a job, so an unattended cleanup must be of leftovers only")
     selectors = list(dict.fromkeys(map(scheduler.parse_id, order.jobs or ())))
     return _Cleanup(order, scheduler, fleet).run(selectors)
 
@@ -62,8 +67,14 @@ class _Cleanup:
         self.searched: list[str] = []  # all of the scheduler's hosts, if some job's own are not known
         self.excluded: set[str] = set()
         self.stored: list[str] = []
+        self.restrained = False  # it was to act, but may only report
 
     def run(self, selectors: list[Selector]) -> dict[str, Any]:
+        if self.order.unattended:
+            self.case = self.case._replace(exemptions=policy.exemptions(self.head))
+            if restraint := policy.restraint(self.scheduler):
+                self.inquiry.warnings.append(restraint)
+                self.order, self.restrained = self.order._replace(dry_run=True), True
         order, inquiry = self.order, self.inquiry
         self.records = inquiry.recall([selector.number for selector in selectors] if selectors else None)
         self.queue = Queue(self.scheduler, selectors or self._owners_jobs())
@@ -74,6 +85,8 @@ class _Cleanup:
         for error in self.fleet.failures.values():
             if isinstance(error, PrivilegeError):  # deleting now would lose the evidence that we could not read
                 raise JobwardenError(f"{error}. Nothing was changed.")
+        over = {each.selector.number for each in self.selections if not (order.leftovers_only and each.alive)}
+        inquiry.adopt_files(record for record in self.records if record.number in over)
         self._decide()
         doomed = [] if order.leftovers_only else [each for each in self.selections if each.alive]
         notice = self.scheduler.notice([job for each in doomed for job in each.alive if job.hosts]) if doomed else 0
@@ -140,7 +153,8 @@ class _Cleanup:
 
     def _new_hosts(self) -> list[str]:
         if self.order.hosts is not None:
-            return [host for host in self.order.hosts if host not in self.fleet.asked]
+            self.excluded = {host for host in self.order.hosts if not self.fleet.may_signal(host)}
+            return [host for host in self.order.hosts if host not in self.fleet.asked | self.excluded]
         if not self.searched and not all(each.knows_its_hosts(self.scheduler) for each in self.selections):
             self.searched = self.scheduler.hosts()
         hosts = dict.fromkeys([*(host for each in self.selections for host in each.hosts), *self.searched])
@@ -162,10 +176,7 @@ class _Cleanup:
     def _decide(self) -> None:
         inquiry = self.inquiry
         inquiry.trace()
-        seen = targets.sightings(inquiry.snapshots, inquiry.standings, self.case)
-        self.seen = {
-            run: each for run, each in seen.items() if (run.scheduler, run.cluster) == (self.scheduler.name, "")
-        }
+        self.seen = inquiry.sightings(self.case)
         deleting = not self.order.leftovers_only
         self.targets = [each.targets(self.seen, deleting, self.owner, self.queue.listed_at) for each in self.selections]
         self.case = self.case._replace(targets={target.run: target for some in self.targets for target in some})
@@ -288,6 +299,9 @@ class _Cleanup:
                 users = ", ".join(sorted(self.head.users(*seen.uids).values()))
                 cause = f"job {target.label} is gone and processes of several users name it ({users})"
                 problems.append((None, f"{cause}, so none was ended. Say whose it was with owner."))
+            elif not target and any(each.selector.names(run) and not each.family for each in self.selections):
+                cause = f"job {run} is not listed, but its shepherd or step daemon is alive"
+                problems.append((None, f"{cause}, so it was left alone."))
             elif not target and run in self.doubtful:
                 cause = f"job {run} left processes and may have been a task of the array, but Slurm no longer says"
                 problems.append((None, f"{cause}. To end them, clean job {run}."))
@@ -306,7 +320,8 @@ class _Cleanup:
             for job, selection in zip(jobs, self.selections):
                 job["deleted"] = any(row.state is not State.ENDING for row in selection.alive)
         problems += [(None, message) for message in self.queue.complaints(jobs)]
-        return report.cleanup(inquiry, self.case, jobs, problems, self.excluded, self.order.dry_run)
+        result = report.cleanup(inquiry, self.case, jobs, problems, self.excluded, self.order.dry_run)
+        return {**result, "changed": result["changed"] and not self.restrained}
 
 
 def _is_new(job: Job, before: Job | None) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..errors import HostError, SchedulerError
+from ..head import Head
 from ..hostlist import fold
 from ..schedulers.base import Job, Scheduler, Selector, State
 
@@ -28,12 +29,11 @@ class Queue:
 
     def refresh(self) -> None:
         asked_at = self.head.now()
-        jobs = self.scheduler.jobs(self.selectors)
-        uids = self.head.uids(*names) if (names := {job.owner for job in jobs if job.uid is None}) else {}
+        jobs = with_uids(self.scheduler.jobs(self.selectors), self.head)
         self.listed_at, self._families = asked_at, {}
         for job in jobs:
             for number in {job.number, job.run.job}:
-                self._families.setdefault(number, []).append(job._replace(uid=uids.get(job.owner, job.uid)))
+                self._families.setdefault(number, []).append(job)
 
     def family(self, selector: Selector) -> list[Job]:
         return self._families.get(selector.number, [])
@@ -144,6 +144,13 @@ class Queue:
             for job in jobs
             if job["listed"] and self._overdue
         ]
+
+
+def with_uids(jobs: Sequence[Job], head: Head) -> list[Job]:
+    """Fill in the uids that the scheduler does not give."""
+    names = {job.owner for job in jobs if job.uid is None}
+    uids = head.uids(*names) if names else {}
+    return [job._replace(uid=uids[job.owner]) if job.uid is None else job for job in jobs]
 
 
 def _states(jobs: Sequence[Job]) -> str:

@@ -37,6 +37,7 @@ class Outcome(NamedTuple):
     state: str
     cpu: float
     memory: int
+    gpus: Sequence[str]
     verdict: str
     why: str
     run: Run | None
@@ -46,11 +47,11 @@ class Outcome(NamedTuple):
     @classmethod
     def of(cls, finding: Finding, result: str) -> Outcome:
         p = finding.process
-        return cls(p.pid, p.start, p.uid, p.command, p.state, p.cpu, p.memory, *finding[1:], result)
+        return cls(p.pid, p.start, p.uid, p.command, p.state, p.cpu, p.memory, p.gpus, *finding[1:], result)
 
     @classmethod
     def decode(cls, data: Sequence[Any]) -> Outcome:
-        return cls._make((*data[:9], Run(*data[9]) if data[9] else None, *data[10:]))
+        return cls._make((*data[:10], Run(*data[10]) if data[10] else None, *data[11:]))
 
 
 def outlast(processes: Sequence[tuple[int, int]], seconds: float) -> bool:
@@ -79,7 +80,7 @@ def reap(
     reaper.files.update((uid, path) for uid, path in files)
     snapshot, outcomes = reaper.run(grace)
     removed: list[tuple[int, str, str]] = []
-    if reaper.files:
+    if reaper.files and not (snapshot.paused and reaper.case.exemptions is not None):
         from . import litter
 
         removed = litter.remove(sorted(reaper.files), snapshot)

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import UnreachableError
+from ..head import Head
 from ..hostlist import fold, natural
 from ..text import count, printable, shorten, table
 from .inquiry import Inquiry
 from .litter import REMOVED
-from .reaper import ENDED, LEFT, SURVIVED
+from .reaper import ENDED, LEFT, SURVIVED, Outcome
 from .verdicts import MEMBER, SPARED, STRAY, UNREAD, Case
 
 VERSION = 1
@@ -26,12 +27,16 @@ Problem = tuple["str | None", str]
 
 def problems(inquiry: Inquiry) -> list[Problem]:
     """Everything that stands between this run and a verified success."""
-    found = list(inquiry.problems)
+    return [*inquiry.problems, *host_problems(inquiry), *process_problems(inquiry)]
+
+
+def host_problems(inquiry: Inquiry) -> list[Problem]:
+    found: list[Problem] = []
     for host, error in sorted(inquiry.fleet.failures.items(), key=lambda item: natural(item[0])):
         advice = " Run again when it is back." if isinstance(error, UnreachableError) else ""
         checked = "not verified gone" if host in inquiry.snapshots else "not checked"
         found.append((host, f"{error.cause.rstrip('.')}; its processes were {checked}.{advice}"))
-    return found + process_problems(inquiry)
+    return found
 
 
 def process_problems(inquiry: Inquiry) -> list[Problem]:
@@ -47,26 +52,37 @@ def process_problems(inquiry: Inquiry) -> list[Problem]:
     return found
 
 
-def processes(inquiry: Inquiry, case: Case, dry_run: bool) -> list[dict[str, Any]]:
-    users = inquiry.head.users(*{outcome.uid for outcomes in inquiry.outcomes.values() for outcome in outcomes})
+def rows(
+    outcomes: Mapping[str, Sequence[Outcome]], head: Head, case: Case
+) -> Iterator[tuple[str, Outcome, dict[str, Any]]]:
+    """Each outcome with its host and its row in a result's `processes`."""
+    users = head.users(*{outcome.uid for some in outcomes.values() for outcome in some})
+    for host in sorted(outcomes, key=natural):
+        for outcome in sorted(outcomes[host], key=lambda outcome: outcome.pid):
+            row = {
+                "host": host,
+                "pid": outcome.pid,
+                "job": case.targets[outcome.run].label if outcome.run else None,
+                "user": users[outcome.uid],
+                "command": outcome.command,
+                "state": outcome.state,
+                "cpu_seconds": round(outcome.cpu, 2),
+                "memory_bytes": outcome.memory,
+                "gpus": list(outcome.gpus),
+                "verdict": outcome.verdict,
+                "why": outcome.why,
+                "result": outcome.result,
+                "signals": [name for name, _ in outcome.signals],
+            }
+            yield host, outcome, row
+
+
+def _processes(inquiry: Inquiry, case: Case, dry_run: bool) -> list[dict[str, Any]]:
     return [
-        {
-            "host": host,
-            "pid": outcome.pid,
-            "job": case.targets[outcome.run].label if outcome.run else None,
-            "user": users[outcome.uid],
-            "command": outcome.command,
-            "state": outcome.state,
-            "cpu_seconds": round(outcome.cpu, 2),
-            "memory_bytes": outcome.memory,
-            "verdict": outcome.verdict,
-            "why": outcome.why,
-            "result": WOULD_END if would_act and outcome.verdict == MEMBER else outcome.result,
-            "signals": [name for name, _ in outcome.signals],
-        }
-        for host in sorted(inquiry.outcomes, key=natural)
-        for would_act in [dry_run and inquiry.fleet.may_signal(host)]
-        for outcome in sorted(inquiry.outcomes[host], key=lambda outcome: outcome.pid)
+        {**row, "result": WOULD_END}
+        if dry_run and outcome.verdict == MEMBER and inquiry.fleet.may_signal(host)
+        else row
+        for host, outcome, row in rows(inquiry.outcomes, inquiry.head, case)
     ]
 
 
@@ -91,7 +107,7 @@ def conclude(result: dict[str, Any], summary: str, found: Sequence[Problem], war
     result["notes"] = [printable(warning) for warning in dict.fromkeys(warnings)]
     result["failed"] = bool(found)
     result["summary"] = summary
-    told = list(problem_lines(result))
+    told = list(problem_lines(result["problems"]))
     more = f" ({count(len(told) - 3, 'more problem')})" if len(told) > 3 else ""
     result["msg"] = " ".join(told[:3]) + more if told else summary
     return result
@@ -110,7 +126,7 @@ def cleanup(
         "scheduler": inquiry.scheduler.name,
         "dry_run": dry_run,
         "jobs": jobs,
-        "processes": processes(inquiry, case, dry_run),
+        "processes": _processes(inquiry, case, dry_run),
         "files": files(inquiry, dry_run),
         "hosts": inquiry.fleet.coverage(excluded),
     }
@@ -168,12 +184,12 @@ def paragraphs(sections: Iterable[Sequence[str]]) -> list[str]:
 def closing_lines(result: Mapping[str, Any]) -> list[str]:
     kept = [row for row in result["files"] if row["result"] not in (REMOVED, WOULD_REMOVE)]
     notes = [printable(f"{row['host']}: {row['path']} {row['result']}") for row in kept[:_MOST_ROWS]]
-    return [*notes, *result["notes"], *problem_lines(result), printable(result["summary"])]
+    return [*notes, *result["notes"], *problem_lines(result["problems"]), printable(result["summary"])]
 
 
-def problem_lines(result: Mapping[str, Any]) -> Iterator[str]:
+def problem_lines(problems: Iterable[Mapping[str, Any]]) -> Iterator[str]:
     hosts: dict[str, list[str]] = {}
-    for problem in result["problems"]:
+    for problem in problems:
         hosts.setdefault(problem["message"], []).extend([problem["host"]] if problem["host"] else [])
     return (printable(f"{fold(some)}: {message}") if some else message for message, some in hosts.items())
 

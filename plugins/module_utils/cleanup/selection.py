@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -89,8 +90,12 @@ class Selection(NamedTuple):
         named = [run for run, its in seen.items() if self.selector.names(run) or self._has_component(its)]
         for run in dict.fromkeys([*listed, *stored, *named]):
             job, sighting = rows.find(run), seen.get(run) or Sighting()
-            if job and job.alive and deleting and self.selector.covers(job):
-                found.append(targets.deleted(job, sighting))
-            elif target := targets.leftovers(run, job, sighting, listed_at):
-                found.append(target if job else targets.recalled(target, stored.get(run), owner))
+            if deleting and (job is None or self.selector.covers(job)):
+                target = targets.whole(run, job, sighting)
+                target = target._replace(deleted=bool(job and job.alive) or sighting.kept_since < math.inf)
+            elif leftovers := targets.leftovers(run, job, sighting, listed_at):
+                target = leftovers
+            else:
+                continue
+            found.append(target if job else targets.recalled(target, stored.get(run), owner))
         return found

@@ -77,17 +77,23 @@ class Rows:
         return None
 
 
-def deleted(job: Job, seen: Sighting) -> Target:
-    """A listed job that we delete: all of its runs go."""
-    return _listed(job, seen)._replace(deleted=True)
+def whole(run: Run, job: Job | None, seen: Sighting) -> Target:
+    """All runs of a job, which may be one that the scheduler has forgotten."""
+    inherited = tuple(sorted(seen.inherited))
+    if job is None:
+        owner = min(seen.uids) if len(seen.uids) == 1 else None
+        return Target(run, str(run), owner, restart=seen.restart, inherited=inherited)
+    # A requeue resets both times, and an earlier run's leftovers are older than either.
+    begun = None if job.restarts else job.started or job.submitted
+    earliest = min(begun, seen.kept_since) - _SLACK if begun else -math.inf
+    return Target(run, job.id, job.uid, False, earliest, math.inf, max(job.restarts, seen.restart), inherited)
 
 
 def leftovers(run: Run, job: Job | None, seen: Sighting, listed_at: float) -> Target | None:
     """What may be ended without deleting anything. `job` is the run's row in a listing made after the surveys."""
-    if job is None:
-        return Target(run, str(run), min(seen.uids) if len(seen.uids) == 1 else None, restart=seen.restart)
-    if not job.alive:
-        return _listed(job, seen)
+    if job is None or not job.alive:
+        # A live keeper knows better than a listing that may be wrong.
+        return whole(run, job, seen) if seen.kept_since == math.inf else None
     if not job.restarts:
         return None
     if not job.hosts:
@@ -102,13 +108,5 @@ def leftovers(run: Run, job: Job | None, seen: Sighting, listed_at: float) -> Ta
 def recalled(target: Target, stored: Target | None, owner: int | None) -> Target:
     """Add what a stored survey, or the caller, knows about a job that the scheduler has forgotten."""
     if stored:
-        target = stored._replace(restart=max(stored.restart, target.restart))
+        target = stored._replace(deleted=target.deleted, restart=max(stored.restart, target.restart))
     return target if owner is None else target._replace(uid=owner)
-
-
-def _listed(job: Job, seen: Sighting) -> Target:
-    # A requeue resets both times, and an earlier run's leftovers are older than either.
-    begun = None if job.restarts else job.started or job.submitted
-    earliest = min(begun, seen.kept_since) - _SLACK if begun else -math.inf
-    restart = max(job.restarts, seen.restart)
-    return Target(job.run, job.id, job.uid, False, earliest, math.inf, restart, tuple(sorted(seen.inherited)))

@@ -16,6 +16,8 @@ STRAY = "stray"
 SPARED = "spared"
 UNREAD = "unread"  # no verdict: its environment could not be read
 
+NO_EVIDENCE = "nothing ties it to a job or a login"
+
 # systemd's dynamic users, Debian's global system accounts (Slurm's is one) and nobody.
 _HIGH_SYSTEM_UIDS = range(61184, 65536)
 
@@ -41,18 +43,45 @@ class Target(NamedTuple):
         return cls(Run(*map(str, run)), str(label), owner, bool(deleted), *times, int(restart), others)
 
 
+class Exemptions(NamedTuple):
+    """What a run that nobody asked for must leave alone, along with its descendants."""
+
+    uids: Sequence[int] = ()
+    gids: Sequence[int] = ()
+    commands: Sequence[str] = ()  # shell patterns, for a program's name or a whole command line
+    processes: Sequence[tuple[str, int, int]] = ()  # host name, pid and start of each that a rule matched
+
+    def of(self, process: Process, hostname: str) -> str:
+        if process.uid in self.uids:
+            return "its user is exempt"
+        if any(gid in self.gids for gid in process.clues.gids):
+            return "its group is exempt"
+        if self.commands:
+            from fnmatch import fnmatchcase
+
+            program = process.command.partition(" ")[0]
+            spellings = process.command, program, program.rpartition("/")[2]
+            if any(fnmatchcase(text, pattern) for text in spellings for pattern in self.commands):
+                return "its command is exempt"
+        return "a rule exempts it" if (hostname, process.pid, process.start) in self.processes else ""
+
+
 class Case(NamedTuple):
     """What verdicts are made against. It travels to each node, which makes them afresh before it signals."""
 
     targets: Mapping[Run, Target]
     min_uid: int = 1000
+    exemptions: Exemptions | None = None  # None only when a person asked, whom no pause file stops either
+    youngest: float = math.inf  # what started after this is spared
 
     def encode(self) -> list[Any]:
         return [list(self.targets.values()), *self[1:]]
 
     @classmethod
     def decode(cls, data: Sequence[Any]) -> Case:
-        return cls({target.run: target for target in map(Target.decode, data[0])}, *data[1:])
+        targets, min_uid, exempt, youngest = data
+        exemptions = exempt and Exemptions(exempt[0], exempt[1], exempt[2], [tuple(each) for each in exempt[3]])
+        return cls({target.run: target for target in map(Target.decode, targets)}, min_uid, exemptions, youngest)
 
     @property
     def earliest(self) -> dict[Run, float]:
@@ -75,11 +104,13 @@ def judge(snapshot: Snapshot, standings: Mapping[int, Standing], case: Case) -> 
     for process in snapshot.processes:
         if run := process.clues.keeps:
             keepers[run] = min(process.start, keepers.get(run, process.start))
+    # Strays are those of the jobs' owners that are young enough to be the jobs'.
     since: dict[int | None, float] = {}
     for target in case.targets.values():
         since[target.uid] = min(target.earliest, since.get(target.uid, math.inf))
 
     findings = []
+    exempt = _exempt(snapshot, case.exemptions) if case.exemptions and any(case.exemptions) else {}
     members: set[int] = set()
     for process in sorted(snapshot.processes, key=lambda process: (process.start, process.pid)):
         if process.state in "ZX" or process.pid == 1 or process.clues.role in (Role.KEEPER, Role.DAEMON):
@@ -88,7 +119,7 @@ def judge(snapshot: Snapshot, standings: Mapping[int, Standing], case: Case) -> 
         claims = [claim for claim in standing.claims if claim.run in case.targets]
         if claims:
             objections = [_objection(process, standing, claim, case, snapshot, keepers, members) for claim in claims]
-            if objection := next(filter(None, objections), ""):
+            if objection := next(filter(None, objections), "") or _restraint(process, snapshot, case, exempt):
                 findings.append(Finding(process, SPARED, objection, claims[0].run))
             else:
                 members.add(process.pid)
@@ -100,7 +131,7 @@ def judge(snapshot: Snapshot, standings: Mapping[int, Standing], case: Case) -> 
             if process.clues.unread:
                 findings.append(Finding(process, UNREAD, "reading its environment blocked"))
             elif is_stray(process, standing, snapshot, case):
-                findings.append(Finding(process, STRAY, "nothing ties it to a job or a login"))
+                findings.append(Finding(process, STRAY, NO_EVIDENCE))
     return findings
 
 
@@ -147,6 +178,24 @@ def _objection(
         if standing.terminal:
             return "only variables tie this terminal's process to the job"
     return ""
+
+
+def _exempt(snapshot: Snapshot, exemptions: Exemptions) -> dict[int, str]:
+    reasons: dict[int, str] = {}
+    uids = {process.pid: process.uid for process in snapshot.processes}
+    for process in sorted(snapshot.processes, key=lambda process: (process.start, process.pid)):
+        # Only within one user: exempting root or sshd must not exempt all that they start for others.
+        inherits = uids.get(process.ppid) == process.uid
+        reason = exemptions.of(process, snapshot.hostname) or (reasons.get(process.ppid) if inherits else "")
+        if reason and process.clues.role != Role.DAEMON:
+            reasons[process.pid] = reason
+    return reasons
+
+
+def _restraint(process: Process, snapshot: Snapshot, case: Case, exempt: Mapping[int, str]) -> str:
+    if case.exemptions is not None and snapshot.paused:
+        return "this host has a pause file"
+    return exempt.get(process.pid) or ("younger than min_age" if snapshot.born(process) > case.youngest else "")
 
 
 def _describe(run: Run) -> str:

@@ -15,7 +15,6 @@ def _in_command(command: str) -> Launch | None:
 
 SIGNATURE = Signature(
     "Hydra",
-    ("PMI_RANK",),
     daemons=("hydra_pmi_proxy", "pmi_proxy", "hydra_bstrap_pr"),
     in_command=_in_command,
     file_names=(r"/dev/shm/(?:mpich_shar_tmp|Intel_MPI_|ucx_shm_posix_|psm[23]?_shm\.)[^/]+",),

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from .base import Environment, Launch, Signature, option
 
 _URI = re.compile(r"([^;\\]+)\\?;.*?tcp6?://([^;]+):(\d+)")
+_NAMESPACE = re.compile(r"prterun-(.+)-(\d+)@\d+")
 
 
 def _launch(uri: str) -> Launch | None:
@@ -22,6 +23,9 @@ def _in_command(command: str) -> Launch | None:
 
 
 def _in_environment(env: Environment) -> Launch | None:
+    # From version 5, a rank has only its launcher's host and pid.
+    if named := _NAMESPACE.fullmatch(env.get("PMIX_NAMESPACE", "")):
+        return Launch("Open MPI", named[1], "", named[2])
     return _launch(env.get("OMPI_MCA_orte_hnp_uri", ""))
 
 
@@ -31,7 +35,7 @@ def _directories(env: Environment, *_: str) -> Sequence[str]:
 
 SIGNATURE = Signature(
     "Open MPI",
-    ("OMPI_MCA_orte_hnp_uri", "OMPI_MCA_orte_jobfam_session_dir", "PMIX_SERVER_TMPDIR", "PMIX_RANK"),
+    ("OMPI_MCA_orte_hnp_uri", "OMPI_MCA_orte_jobfam_session_dir", "PMIX_SERVER_TMPDIR", "PMIX_NAMESPACE"),
     daemons=("orted", "prted"),
     in_command=_in_command,
     in_environment=_in_environment,

@@ -94,19 +94,19 @@ class _Interpreter:
 
     def _process(self, stat: proc.Stat) -> Process:
         details = self.reading.details.get(stat.pid)
-        files: Sequence[str] = ()
+        held: tuple[Sequence[str], Sequence[str]] = (), ()
         if stat.pid in self.keeps:
             clues = Clues(Role.KEEPER, self.keeps[stat.pid], names=self._children_names(stat.pid))
         elif details:
             clues = self._clues(stat, details)
-            files = self._files(details) if self.with_files else ()
+            held = details.gpus, self._files(details) if self.with_files else ()
         else:
             clues = Clues(self._role(stat, None), terminal=stat.terminal, unread=stat.pid in self.reading.blocked)
         command = details.command.replace("\0", " ").strip()[:_LONGEST_COMMAND] if details else ""
         uid = details.uid if details else stat.euid
         cpu, memory = stat.cpu / proc.TICKS, stat.pages * proc.PAGE
         command = command or f"[{stat.name}]"
-        return Process(stat.pid, stat.ppid, stat.sid, uid, stat.start, stat.state, command, clues, cpu, memory, files)
+        return Process(stat.pid, stat.ppid, stat.sid, uid, stat.start, stat.state, command, clues, cpu, memory, *held)
 
     def _clues(self, stat: proc.Stat, details: Details) -> Clues:
         said = self.variables(details.variables)

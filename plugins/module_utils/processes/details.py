@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 from collections.abc import Sequence
@@ -20,6 +19,7 @@ _WANTED = {
 # Environments hold secrets, so nothing else is ever taken from one.
 _VARIABLE = re.compile(b"\0(" + "|".join(sorted(_WANTED)).encode() + b")=([^\0]{0,1024})")
 MPI_DAEMONS = {name: each for each in mpi.ALL for name in each.daemons}
+_GPU = re.compile(r"/dev/(?:nvidia|dri/renderD|accel/accel)\d+")
 _LONGEST_COMMAND = 1 << 16
 
 
@@ -31,31 +31,46 @@ class Details(NamedTuple):
     cgroup: str
     sockets: Sequence[str] = ()  # of an ssh client
     segments: Sequence[str] = ()
+    gpus: Sequence[str] = ()
 
     @property
     def argv(self) -> list[str]:
         return self.command.split("\0")
 
 
-def read(process: proc.Stat, with_files: bool) -> tuple[Any, ...] | None:
+def read(process: proc.Stat, with_files: bool, with_gpus: bool) -> tuple[Any, ...] | None:
     """The fields of Details, or None if the process has gone."""
+    variables: tuple[tuple[bytes, bytes], ...] = ()
+    sockets: Sequence[str] = ()
+    segments: Sequence[str] = ()
+    gpus: Sequence[str] = ()
     try:
         directory = proc.memory_directory(process)
         uid, gids = proc.credentials(directory)
         command = proc.read(directory + "/cmdline")[:_LONGEST_COMMAND].rstrip(b"\0").decode(errors="replace")
         cgroup = proc.read(directory + "/cgroup").decode(errors="replace")
-        variables: tuple[tuple[bytes, bytes], ...] = ()
-        sockets: list[str] = []
-        segments: list[str] = []
-        with contextlib.suppress(PermissionError):  # another user's, or one that hides itself as sshd does
-            variables = wanted_variables(proc.read(directory + "/environ"))
-            if process.name == "ssh":
-                sockets = [name for name in proc.open_files(directory) if name.startswith("socket:")]
-            elif with_files and any(name.endswith(b"RANK") for name, _ in variables):
-                segments = sorted(proc.mapped_files(directory))
     except OSError:
         return None
-    return uid, gids, command, variables, cgroup, sockets, segments
+    try:
+        environ = proc.read(directory + "/environ")
+        variables = wanted_variables(environ)
+        if process.name == "ssh":
+            sockets = [name for name in proc.open_files(directory) if name.startswith("socket:")]
+        elif with_files and b"RANK=" in environ:
+            segments = sorted(proc.mapped_files(directory))
+        if with_gpus:
+            gpus = sorted({name for name in proc.open_files(directory) if _GPU.fullmatch(name)})
+    except PermissionError:  # another user's, or one that hides itself as sshd does
+        pass
+    except OSError:
+        return None
+    return uid, gids, command, variables, cgroup, sockets, segments, gpus
+
+
+def has_gpus() -> bool:
+    """Looking through every process's open files is worth it only then."""
+    devices = ["/dev/" + name for name in os.listdir("/dev")]
+    return "/dev/dri" in devices or "/dev/accel" in devices or any(map(_GPU.fullmatch, devices))
 
 
 def wanted_variables(environ: bytes) -> tuple[tuple[bytes, bytes], ...]:

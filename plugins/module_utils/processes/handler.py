@@ -38,7 +38,7 @@ def handle(request: Mapping[str, Any]) -> Any:
         from . import signals
 
         return signals.interrupt_group(**arguments)
-    if operation in ("facts", "run", "read", "installed", "uids", "users"):
+    if operation in ("facts", "run", "read", "installed", "uids", "users", "groups", "paused", "host_names"):
         from .. import head_duties
 
         return getattr(head_duties, operation)(**arguments)

@@ -31,7 +31,7 @@ def is_connection(link: str) -> bool:
     return link.split(" ", 2)[1] == "ssh"
 
 
-def launch(link: str) -> Launch | None:
+def parse_launch(link: str) -> Launch | None:
     """None for an ssh connection."""
     if is_connection(link):
         return None

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ TICKS = os.sysconf("SC_CLK_TCK")
 PAGE = os.sysconf("SC_PAGE_SIZE")
 
 _KERNEL_THREAD = 0x00200000
+_FORKED_ONLY = 0x00000040
 _LISTENING = "0A"
 _ACCEPTS_CONNECTIONS = "00010000"
 
@@ -28,6 +30,7 @@ class Stat(NamedTuple):
     terminal: bool
     cpu: int  # ticks
     pages: int
+    forked: bool  # it has run no program of its own since
     headless: bool  # the main thread has exited and others run on, which /proc shows as a zombie
 
 
@@ -62,7 +65,8 @@ def stat(pid: int) -> Stat | None:
     field = tail.split(None, 22)
     if not field:
         raise ProcessLookupError(pid)
-    if int(field[6]) & _KERNEL_THREAD:
+    flags = int(field[6])
+    if flags & _KERNEL_THREAD:
         return None
     headless = field[0] == b"Z" and int(field[17]) > 1
     return Stat(
@@ -76,6 +80,7 @@ def stat(pid: int) -> Stat | None:
         field[4] != b"0",
         int(field[11]) + int(field[12]),
         int(field[21]),
+        bool(flags & _FORKED_ONLY),
         headless,
     )
 
@@ -139,6 +144,16 @@ def tcp_sockets() -> dict[str, Socket]:
 
 def listening_unix_sockets() -> set[str]:
     return {f"socket:[{field[6]}]" for field in _rows("unix") if field[3:4] == [_ACCEPTS_CONNECTIONS]}
+
+
+def addresses() -> list[str]:
+    """This host's own."""
+    with open(f"{ROOT}/net/fib_trie") as file:
+        lines = [line.split() for line in file]
+    found = {above[-1] for above, line in zip(lines, lines[1:]) if line == ["/32", "host", "LOCAL"]}
+    with contextlib.suppress(FileNotFoundError), open(f"{ROOT}/net/if_inet6") as file:
+        found.update(line.split()[0] for line in file)  # as 32 hexadecimal digits
+    return sorted(found)
 
 
 def _rows(table: str) -> list[list[str]]:

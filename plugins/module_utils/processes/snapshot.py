@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..runs import Run
@@ -52,7 +52,16 @@ class Process(NamedTuple):
     clues: Clues = Clues()
     cpu: float = 0  # seconds
     memory: int = 0  # resident bytes
+    gpus: Sequence[str] = ()  # the devices that it has open
     files: Sequence[str] = ()  # its MPI's shared memory and session directories
+
+
+class Site(NamedTuple):
+    """Where a host stands in the network and the cluster. Only surveys that ask for it have it."""
+
+    addresses: Sequence[str] = ()
+    clusters: Mapping[str, str] = {}  # by scheduler, as the host's own settings have it
+    ports: Sequence[Sequence[int]] | None = None  # the uid and number of each that listens
 
 
 class Snapshot(NamedTuple):
@@ -65,6 +74,8 @@ class Snapshot(NamedTuple):
     booted: float = 0  # the caller replaces this with the time by the head's clock
     ticks: int = 100
     vanished: int = 0  # processes that ended before they could be read
+    paused: bool = False
+    site: Site | None = None
 
     def born(self, process: Process) -> float:
         return self.booted + process.start / self.ticks
@@ -78,7 +89,8 @@ class Snapshot(NamedTuple):
     @classmethod
     def decode(cls, data: Sequence[Any]) -> Snapshot:
         clues = [_clues(*row) for row in data[0]]
-        return cls([Process._make((*row[:7], clues[row[7]], *row[8:])) for row in data[1]], *data[2:])
+        snapshot = cls([Process._make((*row[:7], clues[row[7]], *row[8:])) for row in data[1]], *data[2:])
+        return snapshot._replace(site=snapshot.site and Site(*snapshot.site))
 
 
 def _clues(role: str, *fields: Any) -> Clues:

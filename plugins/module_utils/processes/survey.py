@@ -9,11 +9,12 @@ import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from .. import settings
 from ..runs import Run
 from . import abandonable, clues, details, marks, proc
 from .details import Details
 from .marks.base import Keeping, Suspect
-from .snapshot import Snapshot
+from .snapshot import Site, Snapshot
 
 _KEEPERS = {name: each for each in marks.ALL for name in each.keepers}
 
@@ -27,6 +28,8 @@ def survey(
     clusters: Mapping[str, Sequence[str]] | None = None,
     with_files: bool = False,
     pids: Collection[int] = (),
+    with_site: bool = False,
+    with_ports: bool = False,
 ) -> Snapshot:
     """The processes of `uids` (by default, of everyone), those in `pids`, and those around them."""
     stats, vanished = _stats()
@@ -70,7 +73,17 @@ def survey(
     processes = clues.interpret(reading, clusters or {}, with_files)
     uptime = proc.uptime()
     identity = os.geteuid(), reading.hostname, proc.boot_id()
-    return Snapshot(processes, sorted(own & shown), *identity, uptime, time.time() - uptime, proc.TICKS, vanished)
+    clock = uptime, time.time() - uptime, proc.TICKS
+    paused = os.path.lexists(settings.load()["pause_file"])
+    site = _site(with_ports) if with_site else None
+    return Snapshot(processes, sorted(own & shown), *identity, *clock, vanished, paused, site)
+
+
+def _site(with_ports: bool) -> Site:
+    clusters = {each.scheduler: name for each in marks.ALL if (name := each.cluster())}
+    sockets = proc.tcp_sockets().values() if with_ports else ()
+    ports = sorted({(socket.uid, socket.port) for socket in sockets if socket.listening})
+    return Site(proc.addresses(), clusters, ports if with_ports else None)
 
 
 def _stats() -> tuple[dict[int, proc.Stat], int]:
@@ -90,7 +103,8 @@ def _details(stats: Iterable[proc.Stat], with_files: bool) -> tuple[dict[int, De
     found, blocked = {}, set()
     # Newest first: those are the likeliest to be gone in a moment.
     alive = sorted((stat for stat in stats if stat.state not in "ZX"), key=lambda stat: -stat.start)
-    for stat, fields in abandonable.each(alive, functools.partial(details.read, with_files=with_files)):
+    read = functools.partial(details.read, with_files=with_files, with_gpus=details.has_gpus())
+    for stat, fields in abandonable.each(alive, read):
         if fields == abandonable.BLOCKED:
             blocked.add(stat.pid)
         elif fields:

@@ -30,7 +30,7 @@ class Suspect(NamedTuple):
     children: Sequence[Environment]
 
 
-def _nothing(_: object) -> None:
+def _nothing(*_: object) -> None:
     return None
 
 
@@ -43,6 +43,7 @@ class Marks(NamedTuple):
     keeping: Callable[[Suspect], Keeping | None] = _nothing  # None if it only has the name; it may read files
     in_cgroup: Callable[[str], Run | None] = _nothing  # given /proc/PID/cgroup
     array: Callable[[Environment], Run | None] = _nothing
+    cluster: Callable[[], str | None] = _nothing  # the one that this host's own settings name
     restart: str = ""  # the variable that counts requeues
     hook: str = ""  # a variable that only prologs and epilogs have
     alias: str = ""  # a variable with the name that the job's cgroup has instead of its id

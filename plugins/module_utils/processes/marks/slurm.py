@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 
 from ...runs import Run
@@ -54,6 +55,14 @@ def _in_cgroup(text: str) -> Run | None:
     return Run("slurm", match[1] or match[2] or match[3]) if match else None
 
 
+def _cluster() -> str | None:
+    for path in ("/run/slurm/conf/slurm.conf", "/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf"):
+        with contextlib.suppress(OSError), open(path, errors="replace") as file:
+            name = re.search(r"^\s*ClusterName\s*=\s*\"?([^\s#\"]+)", file.read(), re.IGNORECASE | re.MULTILINE)
+            return name[1].lower() if name else None
+    return None
+
+
 MARKS = Marks(
     "slurm",
     (
@@ -66,6 +75,7 @@ MARKS = Marks(
     keeping=_keeping,
     in_cgroup=_in_cgroup,
     array=_array,
+    cluster=_cluster,
     restart="SLURM_RESTART_COUNT",
     hook="SLURM_SCRIPT_CONTEXT",
     alias="SLURM_JOB_SLUID",
