@@ -4,3 +4,5 @@ action_groups:
   scheduler:
     - job_cleanup
     - job_processes
+    - orphan_sweep
+    - rank_info

@@ -6,6 +6,7 @@ import signal
 from tests.lab.cluster import wait_until
 
 LEAK = "mpich ssh setsid"
+ON_NODE1 = {"gridengine": ("-q", "all.q@node1"), "slurm": ("-w", "node1")}
 NOT_SSHD = r"^(?!sshd: )"
 
 
@@ -76,3 +77,19 @@ def plant(cluster, name, host="node1", user="alice", env=None, command=None):
     cluster.run(f"setsid -f bash -c '{command or f'exec -a {name} sleep 600'}' &>/dev/null </dev/null", host, user, env)
     (process,) = wait_until(lambda: cluster.processes(user, f"^{name} ", [host]), name)
     return process
+
+
+def serial(cluster, scheduler, script="", user="alice"):
+    job = cluster.submit(scheduler, f"{script}\necho ready; sleep 600", *ON_NODE1[scheduler], user=user)
+    cluster.wait_for_output(scheduler, job, user=user)
+    return job
+
+
+def login(cluster, host, typed, user="alice", source="head"):
+    session = cluster.spawn(["ssh", "-tt", host], source, user)
+    session.stdin.write(typed.encode() + b"\n")
+    session.stdin.flush()
+
+
+def named(cluster, name, user="alice"):
+    return wait_until(lambda: cluster.processes(user, f"^{name} "), name)

@@ -4,26 +4,21 @@ import time
 
 import pytest
 
-from tests.integration.cleaning import LEAK, clean, hosts_of, job_variables, left, places, plant, ranks, results
+from tests.integration.cleaning import (
+    LEAK,
+    clean,
+    hosts_of,
+    job_variables,
+    left,
+    login,
+    named,
+    places,
+    plant,
+    ranks,
+    results,
+    serial,
+)
 from tests.lab.cluster import wait_until
-
-ON_NODE1 = {"gridengine": ("-q", "all.q@node1"), "slurm": ("-w", "node1")}
-
-
-def serial(cluster, scheduler, script="", user="alice"):
-    job = cluster.submit(scheduler, f"{script}\necho ready; sleep 600", *ON_NODE1[scheduler], user=user)
-    cluster.wait_for_output(scheduler, job, user=user)
-    return job
-
-
-def login(cluster, host, typed, user="alice", source="head"):
-    session = cluster.spawn(["ssh", "-tt", host], source, user)
-    session.stdin.write(typed.encode() + b"\n")
-    session.stdin.flush()
-
-
-def named(cluster, name, user="alice"):
-    return wait_until(lambda: cluster.processes(user, f"^{name} "), name)
 
 
 def exports(scheduler, job):

@@ -45,7 +45,7 @@ def test_jobs_cgroup_settles_it_whatever_the_uid(cluster):
     assert left(cluster, "bob") == {outsider}
 
 
-def test_process_that_cannot_die_is_named_and_fails_the_run(cluster):
+def test_process_that_cannot_die_is_named_fails_the_run_and_drains_its_node_on_request(cluster):
     job, leaked = leak(cluster, "slurm")
     stuck = min(leaked)
     # A frozen process is in state D, and not even KILL ends it.
@@ -54,10 +54,18 @@ def test_process_that_cannot_die_is_named_and_fails_the_run(cluster):
         f"mkdir {freezer}; echo {stuck.pid} >{freezer}/cgroup.procs; echo FROZEN >{freezer}/freezer.state", stuck.host
     )
     try:
+        # Side by side, since each waits long for it.
+        draining = cluster.spawn(
+            ["jobwarden", "sweep", "--scheduler", "slurm", "--min-age", "0", "--grace", "0", "--drain"]
+        )
         result = clean(cluster, "slurm", job, status=1)
+        assert draining.wait() == 1
+        reasons = cluster.run(["sinfo", "-hR", "-o", "%N %E"]).stdout
+        assert reasons == f"{stuck.host} jobwarden: a process left by a job would not die\n"
         assert left(cluster) == {stuck}
     finally:
         cluster.run(f"echo THAWED >{freezer}/freezer.state", stuck.host)
+        cluster.run(["scontrol", "update", f"node={stuck.host}", "state=resume"], check=False)
     assert results(result, "survived") == places([stuck])
     assert f"{stuck.host}: pid {stuck.pid} (/srv/bin/rank.mpich plain, state D) would not die" in result["msg"]
     wait_until(lambda: not left(cluster), "the thawed process to die")

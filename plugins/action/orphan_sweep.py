@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The `orphan_sweep` task."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar
+
+from ..module_utils.cleanup.job import GRACE
+from ..module_utils.fleet import Fleet
+from ..module_utils.schedulers.base import Scheduler
+from ..module_utils.sweep import outputs, report, workflow
+from ..plugin_utils.fleet_action import FleetAction
+
+_AS_GIVEN = ("owner", "min_age", "max_jobs", "max_unreachable", "grace", "drain", "trust_unproven")
+_EXEMPTIONS = ("exempt_users", "exempt_groups", "exempt_commands", "exempt_rules")
+
+
+class ActionModule(FleetAction):
+    options: ClassVar = {
+        "hosts": {"type": "list", "elements": "str"},
+        "owner": {"type": "str"},
+        "strays": {"type": "str", "choices": ["report", "kill"], "default": "report"},
+        "min_age": {"type": "float", "default": workflow.MIN_AGE},
+        "max_jobs": {"type": "int", "default": workflow.MAX_JOBS},
+        "max_unreachable": {"type": "float", "default": workflow.MAX_UNREACHABLE},
+        "grace": {"type": "float", "default": GRACE},
+        "drain": {"type": "bool", "default": False},
+        "trust_unproven": {"type": "bool", "default": False},
+        "prometheus": {"type": "path"},
+        "html": {"type": "path"},
+        "exempt_users": {"type": "list", "elements": "str", "default": []},
+        "exempt_groups": {"type": "list", "elements": "str", "default": []},
+        # Not lists, which Ansible would make of a text by splitting it at its commas.
+        "exempt_commands": {"type": "raw", "default": []},
+        "exempt_rules": {"type": "raw", "default": []},
+    }
+
+    def work(self, options: Mapping[str, Any], scheduler: Scheduler, hosts: Fleet) -> Mapping[str, Any]:
+        given = {name: options[name] for name in _AS_GIVEN}
+        for name in _EXEMPTIONS:
+            some = options[name] if isinstance(options[name], list) else [options[name]]
+            given[name] = [str(each) for each in some if each not in ("", None)]
+        order = workflow.Order(
+            hosts=self.inventory.compute() if options["hosts"] is None else options["hosts"],
+            dry_run=self._task.check_mode,
+            kill_strays=options["strays"] == "kill",
+            readable=self.inventory.everyone(),
+            **given,
+        )
+        return workflow.sweep(order, scheduler, hosts)
+
+    def around(self, options: Mapping[str, Any], work: Callable[[], outputs.Result]) -> outputs.Result:
+        page = None
+        if options["html"]:
+            from ..plugin_utils.sweep_page import render
+
+            page = options["html"], render
+        return outputs.with_files(work, options["prometheus"], page)
+
+    def lines(self, result: Mapping[str, Any]) -> Iterable[str]:
+        return report.lines(result)

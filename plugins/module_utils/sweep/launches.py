@@ -1,0 +1,137 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""MPI launches that no job claims: is the launcher still there? Pure functions of the surveys and the listing."""
+
+from __future__ import annotations
+
+import ipaddress
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..cleanup.evidence import Standing
+from ..hostlist import Names, short
+from ..mpi.base import Launch
+from ..processes import links
+from ..processes.snapshot import Process, Role, Snapshot
+from ..runs import Run
+from ..schedulers.base import Job
+
+ALIVE = "its launcher is alive"
+GONE = "its launcher is gone"
+UNASKED = "its launcher's host could not be asked"
+EXPLAINED = "its launcher is gone, but a live job of its owner could have started it"
+
+
+@dataclass
+class Trace:
+    """What the surveys show of one launch."""
+
+    link: str
+    launch: Launch
+    oldest: float = math.inf
+    claims: set[Run] = field(default_factory=set)
+    sheltered: bool = False
+    bearers: list[tuple[str, Process]] = field(default_factory=list)
+
+    @property
+    def uid(self) -> int:
+        return links.owner(self.link)
+
+
+def traces(snapshots: Mapping[str, Snapshot], standings: Mapping[str, Mapping[int, Standing]]) -> list[Trace]:
+    """Every launch with a process that no scheduler tracks."""
+    found: dict[str, Trace | None] = {}
+    for host, snapshot in snapshots.items():
+        for process in snapshot.processes:
+            standing = standings[host][process.pid]
+            if standing.anchor or process.state in "ZX":
+                continue
+            for link in process.clues.bears:
+                if link not in found:
+                    launch = links.parse_launch(link)
+                    found[link] = Trace(link, launch) if launch else None
+                if trace := found[link]:
+                    trace.oldest = min(trace.oldest, snapshot.born(process))
+                    trace.sheltered |= bool(standing.shelter)
+                    trace.claims.update(claim.run for claim in standing.claims)
+                    trace.bearers.append((host, process))
+    return [trace for trace in found.values() if trace]
+
+
+def addresses(launch: Launch) -> list[str]:
+    """The launcher's addresses, spelled as a survey spells a host's. Empty if the launch gives a name."""
+    try:
+        parsed = [ipaddress.ip_address(text.strip("[]")) for text in launch.hosts.split(",")]
+    except ValueError:
+        return []
+    return [each.packed.hex() if each.version == 6 else str(each) for each in parsed if not each.is_loopback]
+
+
+class Locator:
+    """Finds a launcher's host among those surveyed."""
+
+    def __init__(self, snapshots: Mapping[str, Snapshot]) -> None:
+        self._hosts = {**{snapshot.hostname: host for host, snapshot in snapshots.items()}, **{h: h for h in snapshots}}
+        self._names = Names(self._hosts)
+        self._by_address: dict[str, set[str]] = {}
+        for host, snapshot in snapshots.items():
+            for address in snapshot.site.addresses if snapshot.site else ():
+                self._by_address.setdefault(address, set()).add(host)
+
+    def find(self, launch: Launch) -> str | None:
+        # Every host may have the same address on a container bridge, so only one that has them all will do.
+        if listed := addresses(launch):
+            hosts = set.intersection(*(self._by_address.get(address, set()) for address in listed))
+        else:
+            hosts = {self._hosts[name] for name in self._names.matches(launch.hosts)}
+        return min(hosts) if len(hosts) == 1 else None
+
+
+def shows_launcher(trace: Trace, snapshot: Snapshot) -> bool:
+    """Whether the launcher's host shows any sign of it. One that merely looks like it counts."""
+    own = {process.pid: process for process in snapshot.processes if process.uid == trace.uid and process.state != "Z"}
+    for process in own.values():
+        if trace.link in process.clues.holds:
+            if process.clues.role == Role.LAUNCHER:
+                return True
+            parent = own.get(process.ppid)
+            if process.clues.role == Role.CLIENT and parent and parent.clues.role != Role.DAEMON:
+                return True
+        # A launch that names no port names its launcher's pid, which in a container is not the one that we see.
+        elif not trace.launch.port and snapshot.born(process) <= trace.oldest + 1:
+            looks_like_one = process.clues.role == Role.LAUNCHER
+            if looks_like_one or str(process.pid) == trace.launch.serial:
+                return True
+    ports = snapshot.site.ports or () if snapshot.site else ()
+    return any(uid == trace.uid and str(port) == trace.launch.port for uid, port in ports)
+
+
+def fate(
+    trace: Trace,
+    snapshot: Snapshot | None,
+    standings: Mapping[int, Standing],
+    jobs: Iterable[Job],
+    kept_since: Callable[[Run], float],
+) -> str:
+    """Given the launcher's host as surveyed, and the live jobs that hold it."""
+    if snapshot and shows_launcher(trace, snapshot):
+        return ALIVE
+    if not (snapshot and snapshot.site) or snapshot.site.ports is None:
+        return UNASKED
+    # Jobs do start helpers with an mpirun that then exits. Those of a scheduler that we did not ask count too.
+    starts = [min(job.started or 0, kept_since(job.run)) for job in jobs if job.uid in (trace.uid, None)]
+    starts += [snapshot.born(p) for p in snapshot.processes if p.uid == trace.uid and standings[p.pid].anchor]
+    return EXPLAINED if any(start <= trace.oldest for start in starts) else GONE
+
+
+def label(trace: Trace, host: str) -> str:
+    return f"{trace.launch.mpi} on {host}:{trace.launch.port or trace.launch.serial}"
+
+
+def holders(jobs: Sequence[Job]) -> dict[str, list[Job]]:
+    """The live jobs on each host, by its short name."""
+    found: dict[str, list[Job]] = {}
+    for job in jobs:
+        for host in job.hosts if job.alive else ():
+            found.setdefault(short(host), []).append(job)
+    return found
