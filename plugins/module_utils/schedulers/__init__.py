@@ -6,11 +6,55 @@ from __future__ import annotations
 from ..errors import JobwardenError, UsageError
 from ..head import Head
 from .base import Scheduler
-from .gridengine import GridEngine
-from .local import Local
-from .slurm import Slurm
 
-BACK_ENDS: dict[str, type[Scheduler]] = {back_end.name: back_end for back_end in (GridEngine, Slurm, Local)}
+# For each, a program that only it installs: qsub, qstat and bjobs also come as wrappers round other schedulers.
+PROGRAMS = {
+    "gridengine": "qconf",
+    "slurm": "scontrol",
+    "pbs": "pbs_rstat",
+    "torque": "qchkpt",
+    "moab": "mdiag",
+    "loadleveler": "llq",
+    "lsf": "bhosts",
+}
+NAMES = (*PROGRAMS, "local")
+
+
+def back_end(name: str) -> type[Scheduler]:
+    """Only the one that is asked for is loaded. The imports are written out because Ansible bundles no others."""
+    if name == "gridengine":
+        from .gridengine import GridEngine
+
+        return GridEngine
+    if name == "slurm":
+        from .slurm import Slurm
+
+        return Slurm
+    if name == "pbs":
+        from .pbs import Pbs
+
+        return Pbs
+    if name == "torque":
+        from .torque import Torque
+
+        return Torque
+    if name == "moab":
+        from .moab import Moab
+
+        return Moab
+    if name == "loadleveler":
+        from .loadleveler import LoadLeveler
+
+        return LoadLeveler
+    if name == "lsf":
+        from .lsf import Lsf
+
+        return Lsf
+    if name == "local":
+        from .local import Local
+
+        return Local
+    raise UsageError(f"there is no scheduler {name!r}; choose from auto, {', '.join(NAMES)}")
 
 
 def choose(head: Head, name: str | None = None) -> Scheduler:
@@ -19,14 +63,12 @@ def choose(head: Head, name: str | None = None) -> Scheduler:
         name = head.facts.settings["scheduler"]
     if name == "auto":
         return _detect(head)
-    if name not in BACK_ENDS:
-        raise UsageError(f"there is no scheduler {name!r}; choose from auto, {', '.join(BACK_ENDS)}")
-    return BACK_ENDS[name](head)
+    return back_end(str(name))(head)
 
 
 def _detect(head: Head) -> Scheduler:
-    programs = head.installed(*(back_end.program for back_end in BACK_ENDS.values() if back_end.program))
-    found = [back_end(head) for back_end in BACK_ENDS.values() if back_end.program in programs]
+    installed = head.installed(*PROGRAMS.values())
+    found = [back_end(name)(head) for name, program in PROGRAMS.items() if program in installed]
     if len(found) > 1:
         found = [scheduler for scheduler in found if scheduler.is_configured()] or found
     if len(found) > 1:

@@ -7,12 +7,15 @@ import enum
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from ..commands import Command, Output
 from ..errors import SchedulerError, UsageError
 from ..head import Head
 from ..runs import Run
+
+if TYPE_CHECKING:
+    from .dialect import Dialect
 
 
 class State(enum.Enum):
@@ -24,6 +27,26 @@ class State(enum.Enum):
     ENDING = "ending"  # deleted or completing: Grid Engine's dr, Slurm's CG
     ENDED = "ended"  # over, but the scheduler still remembers it
     UNKNOWN = "unknown"  # a state that we have not met; it counts as alive
+
+
+class Outcome(enum.Enum):
+    """From best to worst: an array's is the worst of its tasks'."""
+
+    COMPLETED = "completed"
+    UNKNOWN = "unknown"
+    CANCELLED = "cancelled"
+    KILLED = "killed"
+    TIMEOUT = "timeout"
+    FAILED = "failed"
+
+
+class Ending(NamedTuple):
+    outcome: Outcome
+    exit_status: int | None = None  # as a shell gives it: 128 and up for a signal
+
+    @classmethod
+    def of(cls, exit_status: int) -> Ending:
+        return cls(Outcome.FAILED if exit_status else Outcome.COMPLETED, exit_status)
 
 
 class Job(NamedTuple):
@@ -45,6 +68,12 @@ class Job(NamedTuple):
     restarts: int = 0  # at least 1 if it was requeued, where the scheduler does not count
     notified: bool = False  # the scheduler warns it before killing it
     array_size: int = 0  # tasks submitted, where the scheduler says
+    # Cleanup needs none of the rest, so only `Scheduler.describe` promises them.
+    slots: int = 0
+    time_limit: float | None = None
+    directory: str = ""
+    reason: str = ""  # why it waits
+    ending: Ending | None = None
 
     @property
     def alive(self) -> bool:
@@ -80,7 +109,6 @@ class Deletion(NamedTuple):
 
 class Scheduler(ABC):
     name: ClassVar[str]
-    program: ClassVar[str]  # one that only this scheduler installs; empty if `auto` must never choose it
     proven: ClassVar[bool] = False  # tested against the real thing, so sweeps may act on its listing
     shows_deletion: ClassVar[bool] = False  # a deleted job is at once unlisted, ENDING or ENDED
 
@@ -110,6 +138,21 @@ class Scheduler(ABC):
     @abstractmethod
     def hosts(self) -> list[str]:
         """Every host that can run jobs, whatever its state."""
+
+    def describe(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
+        """Like `jobs`, with the fields that a person wants to see."""
+        return self.jobs(selectors, owner)
+
+    def poll(self, selectors: Sequence[Selector]) -> list[Job]:
+        """The states and endings of any number of jobs, for the price of one query."""
+        return self.describe(selectors)
+
+    def history(self, selectors: Sequence[Selector]) -> list[Job]:
+        """Jobs that have left the listing, from the accounts. Raise SchedulerError if none are kept."""
+        return []
+
+    def dialect(self) -> Dialect:
+        raise UsageError(f"jobwarden cannot submit to {self.name}")
 
     def cluster_names(self) -> list[str]:
         """The names by which our jobs' variables call this cluster."""

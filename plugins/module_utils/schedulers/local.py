@@ -7,10 +7,12 @@ never used twice, and /proc is the queue.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
+import signal
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from ..errors import UsageError
 from ..processes import proc
@@ -18,13 +20,15 @@ from ..processes.marks import local as marks
 from ..processes.snapshot import Snapshot
 from .base import Deletion, Job, Scheduler, Selector, State
 
+if TYPE_CHECKING:
+    from .dialect import Dialect
+
 # The keeper outlives a TERM, so the job is listed for as long as its command runs.
-_KEEPER = 'trap : TERM; shift; "$@"; exit $?'
+_KEEPER = 'trap : TERM INT; shift; "$@"; exit $?'
 
 
 class Local(Scheduler):
     name = "local"
-    program = ""
     proven = True
 
     @classmethod
@@ -42,7 +46,7 @@ class Local(Scheduler):
                 id=run.job,
                 number=run.job,
                 run=run,
-                name=process.command,
+                name=_name(process.command),
                 owner=users[process.uid],
                 state=State.SUSPENDED if process.state == "T" else State.RUNNING,
                 native_state=process.state,
@@ -57,6 +61,14 @@ class Local(Scheduler):
         wanted = None if selectors is None else {selector.number for selector in selectors}
         return [job for job in jobs if (wanted is None or job.id in wanted) and owner in (None, job.owner)]
 
+    def describe(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
+        return [job._replace(directory=_directory(job)) for job in self.jobs(selectors, owner)]
+
+    def dialect(self) -> Dialect:
+        from .local_shell import Shell
+
+        return Shell(self)
+
     def delete(self, selectors: Sequence[Selector], force: bool = False) -> Deletion:
         for selector in selectors:
             pid, start = map(int, selector.number.split("-"))
@@ -70,7 +82,19 @@ class Local(Scheduler):
         return [self.head.facts.hostname]
 
 
-def start(name: str, argv: Sequence[str], output: str) -> str:
+def _name(command: str) -> str:
+    """In the keeper's command line, it stands between the keeper's own words and the job's."""
+    rest = command.partition(f"{_KEEPER} {marks.KEEPER} ")[2]
+    return rest.partition(" /bin/bash " if " /bin/bash " in rest else " ")[0]
+
+
+def _directory(job: Job) -> str:
+    with contextlib.suppress(OSError):  # another user's, or just gone
+        return os.readlink(f"{proc.ROOT}/{job.id.partition('-')[0]}/cwd")
+    return ""
+
+
+def start(name: str, argv: Sequence[str], output: str, directory: str = ".") -> str:
     """Start a job in the background on this host, with its output in a file, and return its id."""
     log = os.open(output, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
     reader, writer = os.pipe()
@@ -79,6 +103,7 @@ def start(name: str, argv: Sequence[str], output: str) -> str:
         try:
             if os.fork() == 0:
                 os.setsid()
+                os.chdir(directory)
                 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
                 os.dup2(log, 1)
                 os.dup2(log, 2)
@@ -97,6 +122,8 @@ def become_keeper(name: str, argv: Sequence[str]) -> NoReturn:
     """Replace this process, which must lead its session, with the keeper of a new job."""
     job = _own_id()
     environment = {**os.environ, marks.JOB: job, marks.HOST: os.uname().nodename}
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and the job would inherit that
+        signal.signal(number, signal.SIG_DFL)
     os.execve("/bin/sh", [marks.KEEPER, "-c", _KEEPER, marks.KEEPER, name, *argv], environment)
 
 

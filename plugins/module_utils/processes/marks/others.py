@@ -12,9 +12,6 @@ def _by_variable(scheduler: str, variable: str, *daemons: str) -> Marks:
 
 
 MARKS = (
-    _by_variable("pbs", "PBS_JOBID", "pbs_mom"),
-    _by_variable("lsf", "LSB_JOBID", "sbatchd", "res", "lim"),
-    _by_variable("loadleveler", "LOADL_STEP_ID", "LoadL_startd", "LoadL_starter"),
     _by_variable("flux", "FLUX_JOB_ID"),
     _by_variable("oar", "OAR_JOB_ID"),
     _by_variable("htcondor", "_CONDOR_JOB_AD", "condor_startd", "condor_starter"),

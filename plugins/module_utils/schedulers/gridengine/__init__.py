@@ -6,11 +6,15 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ...commands import Command
 from ...errors import SchedulerError, UsageError
 from ..base import Deletion, Job, Scheduler, Selector, parse_tasks
 from . import qstat
+
+if TYPE_CHECKING:
+    from ..dialect import Dialect
 
 _ID = re.compile(r"([1-9]\d{0,9})(?:\.([1-9][\d:-]*))?", re.ASCII)
 _ALREADY_GONE = re.compile(r"does not exist|do not exist|is already in deletion")
@@ -21,7 +25,6 @@ _IDS_PER_COMMAND = 2000
 
 class GridEngine(Scheduler):
     name = "gridengine"
-    program = "qconf"
     proven = True
     shows_deletion = True
 
@@ -61,14 +64,34 @@ class GridEngine(Scheduler):
         raise UsageError(f"{text!r} is not a Grid Engine job id. Write 1234, 1234.5 for a task, or 1234.1-9:2.")
 
     def jobs(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
+        return self._jobs(selectors, owner)
+
+    def describe(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
+        return self._jobs(selectors, owner, "-r")
+
+    def poll(self, selectors: Sequence[Selector]) -> list[Job]:
+        numbers = {selector.number for selector in selectors}
+        return [job for job in qstat.parse_table(self.ask(self.listing())) if job.number in numbers]
+
+    def history(self, selectors: Sequence[Selector]) -> list[Job]:
+        from . import qacct
+
+        return qacct.history(self.head, selectors)
+
+    def dialect(self) -> Dialect:
+        from .qsub import Qsub
+
+        return Qsub(self)
+
+    def _jobs(self, selectors: Sequence[Selector] | None, owner: str | None, *options: str) -> list[Job]:
         if selectors is None:
-            return qstat.parse_table(self.ask(self.listing("-g", "t", users=owner or "*")))
+            return qstat.parse_table(self.ask(self.listing("-g", "t", *options, users=owner or "*")))
         numbers = list(dict.fromkeys(selector.number for selector in selectors))
         details = self._details(numbers)
         if not details:
             return []
         owners = ",".join(sorted({detail.owner for detail in details.values()}))
-        rows = [job for job in self.jobs(owner=owners) if job.number in details]
+        rows = [job for job in self._jobs(None, owners, *options) if job.number in details]
         # `qstat -j` cannot be filtered, so it tells a job that has just ended from one that the table hides.
         hidden = self._details(sorted(details.keys() - {job.number for job in rows}))
         if hidden:

@@ -11,11 +11,9 @@ from xml.etree import ElementTree
 
 from ...errors import SchedulerError
 from ...runs import Run
+from .. import xml_reply
 from ..base import Job, State, parse_tasks
 
-# Grid Engine copies users' control characters into its XML, and some versions write a tag with no name.
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|</?>")
-_CHUNK = 1 << 18
 _RANGE = ("min", "max", "step")
 # The first letter that a state has decides: dr is ending, hr is running, Eqw is an error.
 _STATES = (
@@ -36,6 +34,7 @@ class Detail(NamedTuple):
     submitted: float
     notified: bool
     array_size: int
+    directory: str = ""
 
 
 def overrides(defaults: Mapping[str, str]) -> list[str]:
@@ -51,27 +50,7 @@ def overrides(defaults: Mapping[str, str]) -> list[str]:
 
 
 def elements(xml: str, tag: str, roots: tuple[str, ...] = ("job_info",)) -> Iterator[ElementTree.Element]:
-    """Each element with this tag. It is emptied afterwards, so a long queue is never one tree in memory."""
-    if "<!DOCTYPE" in xml or "<!ENTITY" in xml:
-        raise SchedulerError("qstat's reply declares XML entities, which Grid Engine never does")
-    xml = _NOT_XML.sub("", xml)
-    parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser()
-    last = ""
-    try:
-        for start in range(0, len(xml), _CHUNK):
-            parser.feed(xml[start : start + _CHUNK])
-            for event in parser.read_events():
-                element = event[-1]
-                assert isinstance(element, ElementTree.Element)
-                last = element.tag
-                if last == tag:
-                    yield element
-                    element.clear()
-        parser.close()
-    except ElementTree.ParseError as error:
-        raise SchedulerError(f"qstat's reply is cut short or is not XML ({error})") from None
-    if last not in roots:
-        raise SchedulerError(f"qstat answered with <{last}>, which is not a listing")
+    return xml_reply.elements(xml, tag, roots)
 
 
 def parse_table(xml: str) -> list[Job]:
@@ -83,7 +62,7 @@ def parse_table(xml: str) -> list[Job]:
     for queue, row in _rows_by_queue(xml) if by_queue else (("", row) for row in elements(xml, "job_list")):
         fields = {child.tag: child.text or "" for child in row}
         queue, _, host = fields.get("queue_name", queue).partition("@")
-        job = _job(fields, queue)
+        job = _job(fields, queue, row.findtext("hard_request[@name='h_rt']") if "hard_request" in fields else None)
         master = fields.get("master") == "MASTER"
         if master or job.id not in jobs:
             jobs[job.id] = job
@@ -103,7 +82,7 @@ def _rows_by_queue(xml: str) -> Iterator[tuple[str, ElementTree.Element]]:
     yield from (("", row) for row in elements(waiting, "job_list"))
 
 
-def _job(fields: Mapping[str, str], queue: str) -> Job:
+def _job(fields: Mapping[str, str], queue: str, limit: str | None) -> Job:
     try:
         number, letters, tasks = fields["JB_job_number"], fields["state"], fields.get("tasks", "")
         return Job(
@@ -119,6 +98,8 @@ def _job(fields: Mapping[str, str], queue: str) -> Job:
             submitted=epoch(fields.get("JB_submission_time")),
             started=epoch(fields.get("JAT_start_time")),
             restarts=int("R" in letters),
+            slots=int(fields.get("granted_pe") or fields.get("slots") or 0),
+            time_limit=float(limit) if limit and limit.isdigit() else None,
         )
     except (KeyError, ValueError) as error:
         raise SchedulerError(f"a row of qstat's listing cannot be read ({error})") from None
@@ -144,7 +125,8 @@ def parse_details(xml: str) -> dict[str, Detail]:
                 notified = fields.get("JB_notify") == "true"
                 first, last, step = (int(job.findtext(f"JB_ja_structure/*/RN_{end}", "1")) for end in _RANGE)
                 size = len(range(first, last + 1, step))
-                detail = Detail(fields["JB_owner"], int(fields["JB_uid"]), submitted, notified, size)
+                cwd = fields.get("JB_cwd", "")
+                detail = Detail(fields["JB_owner"], int(fields["JB_uid"]), submitted, notified, size, cwd)
                 details[fields["JB_job_number"]] = detail
             except (KeyError, ValueError) as error:
                 raise SchedulerError(f"qstat's details of a job cannot be read ({error})") from None

@@ -5,12 +5,16 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from ... import hostlist
 from ...errors import SchedulerError, UsageError
 from ..base import Deletion, Job, Scheduler, Selector, State, parse_tasks, trusted
 from . import squeue
+
+if TYPE_CHECKING:
+    from ..dialect import Dialect
 
 _ID = re.compile(r"([1-9]\d{0,9})(?:_(\d{1,10})|_\[([\d,:-]+)(?:%\d+)?\]|\+(0|[1-9]\d{0,3}))?", re.ASCII)
 _ALREADY_GONE = re.compile(r"Invalid job id specified|already completing or completed|already finished")
@@ -20,7 +24,6 @@ _IDS_PER_COMMAND = 2000
 
 class Slurm(Scheduler):
     name = "slurm"
-    program = "scontrol"
     proven = True
     shows_deletion = True
 
@@ -57,16 +60,40 @@ class Slurm(Scheduler):
         raise UsageError(f"{text!r} is not a Slurm job id. Write 1234, 1234_5 for a task, 1234_[1-9] or 1234+1.")
 
     def jobs(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
+        return self._jobs(selectors, owner, squeue.FIELDS, squeue.job)
+
+    def describe(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
+        from . import details
+
+        return self._jobs(selectors, owner, details.FIELDS, details.job)
+
+    def history(self, selectors: Sequence[Selector]) -> list[Job]:
+        from . import details
+
+        return details.parse_accounts(self.ask(details.accounts(selectors)))
+
+    def dialect(self) -> Dialect:
+        from .sbatch import Sbatch
+
+        return Sbatch(self)
+
+    def _jobs(
+        self,
+        selectors: Sequence[Selector] | None,
+        owner: str | None,
+        fields: Sequence[str],
+        read: Callable[[Sequence[str]], Job],
+    ) -> list[Job]:
         numbers = list(dict.fromkeys(selector.number for selector in selectors or ()))
         if selectors is not None and not numbers:
             return []
-        listing = squeue.Listing(squeue.FIELDS)
+        listing = squeue.Listing(fields)
         options = [f"--jobs={','.join(numbers)}"] if 0 < len(numbers) <= _IDS_PER_COMMAND else []
         command = listing.command("--states=all", *options, *([f"--user={owner}"] if owner else []))
         output = self.head.run(command)
         if len(numbers) == 1 and output.stderr.strip() == "slurm_load_jobs error: Invalid job id specified":
             return []
-        jobs = [squeue.job(row) for row in listing.rows(trusted(command, output))]
+        jobs = [read(row) for row in listing.rows(trusted(command, output))]
         wanted = set(numbers)
         return [job for job in jobs if job.number in wanted or job.run.job in wanted] if wanted else jobs
 

@@ -1,0 +1,57 @@
+"""Submitting to `local`: the job script starts at once, in the background or on the caller's terminal."""
+
+from __future__ import annotations
+
+import os
+import signal
+
+from ..commands import Command
+from ..errors import SchedulerError
+from ..processes.marks.local import JOB
+from ..submit import attached
+from ..submit.description import Description
+from . import local
+from .dialect import REQUESTS, Accepted, Dialect, Files, Option
+
+
+class Shell(Dialect):
+    job_variable = JOB
+    lacks = REQUESTS - {"walltime", "interactive"}
+    plain = r".*"
+
+    def options(self, job: Description, files: Files) -> list[Option]:
+        return []
+
+    def check(self, job: Description) -> None:
+        super().check(job)
+        if job.nodes > 1:
+            raise self.cannot(f"use {job.nodes} nodes", "It has only this host, so leave per_node out.")
+
+    def limited(self, job: Description, argv: list[str]) -> list[str]:
+        # Without --foreground the command would get a process group of its own, which a delete would miss.
+        return ["timeout", "--foreground", "--kill-after=10", str(job.walltime), *argv] if job.walltime else argv
+
+    def command(self, job: Description, files: Files, script: str) -> Command:
+        return Command(["/bin/bash", files.name("sh")])
+
+    def submit(self, job: Description, files: Files, script: str) -> Accepted:
+        started = local.start(job.name, self.command(job, files, script).argv, files.path("output"), files.directory)
+        if not started:
+            raise SchedulerError("this host could not start another process")
+        return Accepted(started)
+
+    def attend(self, job: Description, files: Files, script: str) -> int:
+        if not job.command:  # a shell needs the terminal's session, which a keeper would leave
+            return super().attend(job, files, script)
+        keeper = os.fork()
+        if keeper == 0:
+            try:
+                os.setsid()
+                os.chdir(files.directory)
+                local.become_keeper(job.name, self.command(job, files, script).argv)
+            finally:
+                os._exit(127)
+        # The terminal does not reach another session. Until we have waited, the group's id is still ours.
+        with attached.on_interrupt(lambda: os.killpg(keeper, signal.SIGINT)):
+            os.waitid(os.P_PID, keeper, os.WEXITED | os.WNOWAIT)
+        return attached.shell_status(os.waitstatus_to_exitcode(os.waitpid(keeper, 0)[1]))

@@ -1,0 +1,172 @@
+"""IBM Spectrum LSF, 10.1 and later."""
+
+from __future__ import annotations
+
+import calendar
+import json
+import re
+import time
+from collections.abc import Mapping, Sequence
+
+from ..commands import Command
+from ..errors import SchedulerError, UsageError
+from ..runs import Run
+from ..submit.description import Description
+from .base import Ending, Job, Outcome, Selector, State, parse_tasks, trusted
+from .dialect import Dialect, Files, Option, given
+from .unfiltered import Unfiltered
+
+_FIELDS = (
+    "jobid jobindex job_name user stat queue exec_host slots submit_time start_time runtimelimit exit_code "
+    "exit_reason pend_reason sub_cwd"
+)
+_STATES = {
+    **dict.fromkeys(("PEND", "WAIT", "PROV"), State.PENDING),
+    **dict.fromkeys(("USUSP", "SSUSP"), State.SUSPENDED),
+    **dict.fromkeys(("DONE", "EXIT"), State.ENDED),
+    "PSUSP": State.HELD,
+    "RUN": State.RUNNING,
+    "ZOMBI": State.ENDING,
+}
+
+
+class Lsf(Unfiltered):
+    name = "lsf"
+
+    @classmethod
+    def parse_id(cls, text: str) -> Selector:
+        # To bkill, job 0 is all of one's jobs.
+        match = re.fullmatch(r"([1-9]\d{0,8})(?:\[([1-9][\d,:-]*)\])?", text, re.ASCII)
+        try:
+            if match:
+                return Selector(text, match[1], parse_tasks(match[2]) if match[2] else ())
+        except ValueError:
+            pass
+        raise UsageError(f"{text!r} is not an LSF job id. Write 1234, 1234[5] for a task, or 1234[1-9].")
+
+    def everything(self) -> list[Job]:
+        # The table cuts names and wraps rows; JSON does neither.
+        command = Command(["bjobs", "-a", "-u", "all", "-json", "-o", _FIELDS], {"TZ": "UTC", "LC_ALL": "C"})
+        output = self.head.run(command)
+        if re.fullmatch(r"No (?:\w+ )?job found", output.stderr.strip()):
+            return []
+        return parse_listing(trusted(command, output), self.head.now(), self.head.facts.home)
+
+    def deletions(self, ids: Sequence[str], force: bool) -> list[Command]:
+        return [Command(["bkill", *(["-r"] if force else []), *ids])]
+
+    def hosts(self) -> list[str]:
+        return [line.split()[0] for line in self.ask(Command(["bhosts", "-w", "-X"])).splitlines()[1:] if line.strip()]
+
+    def sees_every_job(self) -> bool:
+        return self.head.facts.uid == 0
+
+    def dialect(self) -> Dialect:
+        return Bsub(self)
+
+
+def parse_listing(text: str, now: float, home: str) -> list[Job]:
+    """`bjobs -json -o`."""
+    try:
+        reply = json.loads(text, strict=False)
+        if reply["JOBS"] != len(reply["RECORDS"]):
+            raise ValueError("it has fewer jobs than it announces")
+        return [_job(record, now, home) for record in reply["RECORDS"]]
+    except (KeyError, TypeError, ValueError) as error:
+        raise SchedulerError(f"the listing of bjobs is cut short or cannot be read ({error})") from None
+
+
+def _job(fields: Mapping[str, str], now: float, home: str) -> Job:
+    number, native = str(int(fields["JOBID"])), fields["STAT"]
+    task = fields.get("JOBINDEX", "").lstrip("0")
+    state = _STATES.get(native, State.UNKNOWN)
+    minutes = re.match(r"[\d.]+(?=/|$)", fields.get("RUNTIMELIMIT", ""))
+    # A host stands once for each slot, or as 4*host.
+    hosts = [place.rpartition("*")[2] for place in fields.get("EXEC_HOST", "").split(":") if place.strip("-")]
+    return Job(
+        id=f"{number}[{task}]" if task else number,
+        number=number,
+        run=Run("lsf", number, task),
+        name=fields["JOB_NAME"].removesuffix(f"[{task}]"),
+        owner=fields.get("USER", ""),
+        state=state,
+        native_state=native,
+        tasks=parse_tasks(task) if task else (),
+        queue=fields.get("QUEUE", ""),
+        hosts=tuple(dict.fromkeys(hosts)),
+        submitted=_epoch(fields.get("SUBMIT_TIME", ""), now),
+        started=_epoch(fields.get("START_TIME", ""), now) if hosts else None,
+        slots=int(fields.get("SLOTS") or 0),
+        time_limit=60 * float(minutes[0]) if minutes else None,
+        directory=re.sub(r"^\$HOME", lambda _: home, fields.get("SUB_CWD", "")),
+        reason=fields.get("PEND_REASON", "").strip(),
+        ending=_ending(fields) if state is State.ENDED else None,
+    )
+
+
+def _ending(fields: Mapping[str, str]) -> Ending:
+    if fields["STAT"] == "DONE":
+        return Ending.of(0)
+    reason, code = fields.get("EXIT_REASON", ""), fields.get("EXIT_CODE", "")
+    status = int(code) if code.isdigit() else None
+    if "RUNLIMIT" in reason:
+        return Ending(Outcome.TIMEOUT, status)
+    return Ending(Outcome.CANCELLED if re.search("OWNER|ADMIN", reason) else Outcome.FAILED, status)
+
+
+def _epoch(text: str, now: float) -> float | None:
+    """Such as `Dec 28 19:56`. Seconds and the year are there only if the site asks for them."""
+    match = re.match(r"(\w{3}) +(\d+) (\d+):(\d+)(?::(\d+))?(?: (\d{4}))?", text)
+    if not match:
+        return None
+    rest = (time.strptime(match[1], "%b").tm_mon, *(int(part or 0) for part in match.groups()[1:5]))
+    year = time.gmtime(now).tm_year
+    times = [calendar.timegm((each, *rest)) for each in ([int(match[6])] if match[6] else [year, year - 1])]
+    return float(next((when for when in times if when < now + 86400), times[-1]))
+
+
+class Bsub(Dialect):
+    prefix = "#BSUB"
+    reply = r"Job <(?P<id>\d+)> is submitted to .*"
+    job_variable = "LSB_JOBID"
+    task_variable = "LSB_JOBINDEX"
+    spools = True
+
+    def options(self, job: Description, files: Files) -> list[Option]:
+        tasks = f"[{job.array.spans()}]{job.array.throttle}" if job.array else ""
+        memory = f"{job.memory}MB/host" if job.memory else f"{job.memory_per_process}MB/task"
+        needs = given(
+            (job.constraint, f"select[{job.constraint}]"),
+            (job.per_node, f"span[ptile={job.per_node}]"),
+            (job.memory or job.memory_per_process, f"rusage[mem={memory}]"),
+        )
+        conditions = [
+            f"{kind}({text})"
+            for kind, ids in (("ended", job.after), ("done", job.after_ok))
+            for text in self.dependencies(ids)
+        ]
+        hours, minutes = divmod(-(-job.walltime // 60), 60)
+        return given(
+            (True, "-J", job.name + tasks),
+            (True, "-n", job.processes),
+            (needs, "-R", " ".join(need for (need,) in needs)),
+            (job.walltime, "-W", f"{hours}:{minutes:02}"),
+            (job.gpus, "-gpu", f"num={job.gpus}"),
+            (job.queue, "-q", job.queue),
+            (job.account, "-P", job.account),
+            (job.exclusive, "-x"),
+            ("start" in job.mail, "-B"),
+            ({"end", "fail"} & {*job.mail}, "-N" if "end" in job.mail else "-Ne"),
+            (job.email, "-u", job.email),
+            (conditions, "-w", " && ".join(conditions)),
+            (not job.interactive, "-o", files.name("error")),
+        )
+
+    def quote(self, word: str) -> str:
+        return word if re.fullmatch(self.plain, word) else f'"{word}"'
+
+    def command(self, job: Description, files: Files, script: str) -> Command:
+        if job.interactive:
+            return Command(["bsub", "-Is", *self.arguments(job, files), "/bin/bash", files.name("sh")])
+        # bsub reads directives only from its standard input.
+        return Command(["bsub", *job.scheduler_options], stdin=script)

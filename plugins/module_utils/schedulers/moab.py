@@ -1,0 +1,132 @@
+"""Moab, in front of whichever resource manager it drives."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+from ..commands import Command
+from ..errors import SchedulerError, UsageError
+from ..processes.marks.pbs import moab_run
+from ..submit.description import Description
+from . import pbs_family
+from .base import Ending, Job, Outcome, Selector, State
+from .dialect import Dialect, Files, Option, given
+from .unfiltered import Unfiltered, select
+from .xml_reply import elements
+
+_ID = r"(?P<id>((?:[A-Za-z][\w-]*\.)?\d{1,18})(?:\[(\d{1,10})\])?)"
+_STATES = {
+    **dict.fromkeys(("Idle", "Staging", "Staged", "Migrated", "NotQueued"), State.PENDING),
+    **dict.fromkeys(("Hold", "UserHold", "SystemHold", "BatchHold", "Deferred", "Blocked"), State.HELD),
+    **dict.fromkeys(("Starting", "Running"), State.RUNNING),
+    **dict.fromkeys(("Completed", "Removed", "Vacated"), State.ENDED),
+    "Suspended": State.SUSPENDED,
+    "Canceling": State.ENDING,
+}
+
+
+class Moab(Unfiltered):
+    name = "moab"
+
+    @classmethod
+    def parse_id(cls, text: str) -> Selector:
+        # mjobctl takes anything else as a pattern, which may match many jobs.
+        match = re.fullmatch(_ID, text, re.ASCII)
+        if not match:
+            raise UsageError(f"{text!r} is not a Moab job id. Write 1234, Moab.1234 or 1234[5].")
+        return Selector(text, match[2], pbs_family.number_and_tasks(match[2], match[3])[1])
+
+    def everything(self) -> list[Job]:
+        # Without --blocking, the answer comes from a cache that lacks the newest jobs.
+        return parse_listing(self.ask(Command(["showq", "--xml", "--blocking"])))
+
+    def jobs(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
+        jobs = super().jobs(selectors, owner)
+        return [job._replace(hosts=self._hosts_of(job)) if job.hosts and selectors else job for job in jobs]
+
+    def _hosts_of(self, job: Job) -> tuple[str, ...]:
+        """showq names only the first."""
+        requests = elements(self.ask(Command(["checkjob", "--xml", job.id])), "req", ("Data",), "checkjob")
+        places = [place for each in requests for place in each.get("AllocNodeList", "").split(",") if place]
+        if not places:
+            raise SchedulerError(f"checkjob does not say which hosts job {job.id} has")
+        return tuple(dict.fromkeys([*job.hosts, *(place.partition(":")[0] for place in places)]))
+
+    def poll(self, selectors: Sequence[Selector]) -> list[Job]:
+        return super().jobs(selectors)
+
+    def history(self, selectors: Sequence[Selector]) -> list[Job]:
+        return select(parse_listing(self.ask(Command(["showq", "-c", "--xml"]))), selectors)
+
+    def deletions(self, ids: Sequence[str], force: bool) -> list[Command]:
+        return [Command(["mjobctl", "-F" if force else "-c", text]) for text in ids]
+
+    def hosts(self) -> list[str]:
+        nodes = elements(self.ask(Command(["mdiag", "-n", "--xml"])), "node", ("Data",), "mdiag")
+        return [name for node in nodes if (name := node.attrib["NODEID"]) != "GLOBAL"]
+
+    def sees_every_job(self) -> bool:
+        return self.head.facts.uid == 0
+
+    def dialect(self) -> Dialect:
+        return Msub(self)
+
+
+def parse_listing(xml: str) -> list[Job]:
+    """`showq --xml`."""
+    return [_job(row.attrib) for row in elements(xml, "job", ("Data",), "showq")]
+
+
+def _job(fields: Mapping[str, str]) -> Job:
+    try:
+        shown = fields["JobID"].partition("(")[0]  # an array may be summed up as 7(20)
+        selector = Moab.parse_id(shown)
+        state = _STATES.get(fields["State"], State.UNKNOWN)
+        code = fields.get("CompletionCode", "")
+        ending = Ending.of(int(code)) if code.isdigit() else Ending(Outcome.CANCELLED)
+        return Job(
+            id=shown,
+            number=selector.number,
+            run=moab_run(shown, fields.get("DRMJID", shown)),
+            name=fields.get("JobName", ""),
+            owner=fields["User"],
+            state=state,
+            native_state=fields["State"],
+            tasks=selector.tasks,
+            queue=fields.get("Class", ""),
+            hosts=(fields["MasterHost"],) if "MasterHost" in fields else (),
+            submitted=float(fields["SubmissionTime"]),
+            started=float(fields.get("StartTime", 0)) or None,
+            slots=int(fields.get("ReqProcs", 0)),
+            time_limit=float(fields.get("ReqAWDuration", 0)) or None,
+            ending=ending if state is State.ENDED else None,
+        )
+    except (KeyError, ValueError, UsageError) as error:
+        raise SchedulerError(f"a job in showq's listing cannot be read ({error})") from None
+
+
+class Msub(Dialect):
+    prefix = "#MSUB"
+    reply = bare_reply = _ID
+    job_variable = "MOAB_JOBID"
+    task_variable = "MOAB_JOBARRAYINDEX"
+    spools = True
+
+    def options(self, job: Description, files: Files) -> list[Option]:
+        conditions = [f"{kind}:{text}" for kind, text in pbs_family.conditions(self, job)]
+        return [
+            *pbs_family.common_options(job, files, "bea"),
+            *pbs_family.node_options(self, job),
+            *given(
+                (True, "-E"),  # sets MOAB_JOBID
+                (job.exclusive, "-l", "naccesspolicy=singlejob"),
+                (job.array, "-t", job.array and f"{job.name}[{job.array.spans()}]{job.array.throttle}"),
+                (conditions, "-W", f"x=depend:{':'.join(conditions)}"),
+            ),
+        ]
+
+    def command(self, job: Description, files: Files, script: str) -> Command:
+        if job.interactive:
+            return pbs_family.shell_only(self, "msub", job, files)
+        return Command(["msub", *job.scheduler_options, files.name("sh")])

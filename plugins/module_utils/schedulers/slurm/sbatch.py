@@ -1,0 +1,76 @@
+"""Submitting to Slurm, with sbatch or salloc."""
+
+from __future__ import annotations
+
+import shlex
+
+from ...commands import Command
+from ...submit.description import Description
+from ...submit.units import clock
+from ..dialect import Accepted, Dialect, Files, Option, given
+
+_EVENTS = {"start": "BEGIN", "end": "END", "fail": "FAIL"}
+_ALLOCATED = r"salloc: (?:Granted|Pending) job allocation (?P<id>\d+)"
+# Left in the caller's environment, these would multiply the job, move its errors or make sbatch block.
+_MISLEADING = ("SBATCH_ARRAY_INX", "SBATCH_ERROR", "SBATCH_WAIT")
+
+
+class Sbatch(Dialect):
+    prefix = "#SBATCH"
+    reply = r"(?:Submitted batch job|salloc: \w+ job allocation) (?P<id>\d+)(?: on cluster (?P<cluster>\S+))?"
+    bare_reply = r"(?P<id>\d+)(?:;(?P<cluster>\S+))?"
+    job_variable = "SLURM_JOB_ID"
+    array_variable = "SLURM_ARRAY_JOB_ID"
+    task_variable = "SLURM_ARRAY_TASK_ID"
+    lacks = frozenset({"parallel_environment"})
+    plain = r".*"
+
+    def options(self, job: Description, files: Files) -> list[Option]:
+        batch = not (job.interactive or job.allocate)
+        if job.array and not batch:
+            raise self.cannot("run an array under salloc")
+        conditions = [
+            f"{kind}:{text}"
+            for kind, ids in (("afterany", job.after), ("afterok", job.after_ok))
+            for text in self.dependencies(ids)
+        ]
+        return given(
+            (True, f"--job-name={job.name}"),
+            (True, f"--ntasks={job.processes}"),
+            (job.per_node, f"--nodes={job.nodes}"),
+            (job.per_node, f"--ntasks-per-node={job.per_node}"),
+            (job.walltime, f"--time={clock(job.walltime)}"),
+            (job.memory, f"--mem={job.memory}M"),
+            (job.memory_per_process, f"--mem-per-cpu={job.memory_per_process}M"),
+            (job.gpus, f"--gres=gpu:{job.gpus}"),
+            (job.queue, f"--partition={job.queue}"),
+            (job.account, f"--account={job.account}"),
+            (job.constraint, f"--constraint={job.constraint}"),
+            (job.exclusive, "--exclusive"),
+            (job.mail, f"--mail-type={','.join(_EVENTS[event] for event in job.mail)}"),
+            (job.email, f"--mail-user={job.email}"),
+            (job.array, f"--array={job.array and job.array.spans() + job.array.throttle}"),
+            (conditions, f"--dependency={','.join(conditions)}"),
+            (batch, f"--output={files.name('output')}{'.%a' if job.array else ''}"),
+            (batch, "--open-mode=append"),
+        )
+
+    def quote(self, word: str) -> str:
+        # sbatch takes a backslash as an escape even inside quotes.
+        return shlex.quote(word.replace("\\", "\\\\"))
+
+    def command(self, job: Description, files: Files, script: str) -> Command:
+        # SBATCH_PARTITION and its like beat a directive, and only the command line beats them.
+        arguments = self.arguments(job, files)
+        if job.interactive or job.allocate:
+            return Command(["salloc", *arguments, "/bin/bash", files.name("sh")])
+        return Command(["sbatch", *arguments, files.name("sh")], unset=_MISLEADING)
+
+    def submit(self, job: Description, files: Files, script: str) -> Accepted:
+        if not job.allocate:
+            return super().submit(job, files, script)
+        from ...submit import attached
+
+        command, timeout = self.command(job, files, script), self.scheduler.head.timeout
+        output = attached.in_background(command, files.directory, files.path("output"), _ALLOCATED, timeout)
+        return self.read_reply("salloc", output)

@@ -1,0 +1,1 @@
+"""Submit one job description to any scheduler, list jobs, and wait for them."""

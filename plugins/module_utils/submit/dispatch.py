@@ -1,0 +1,152 @@
+"""Hand one job to the scheduler, as the user that this process is."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from typing import NamedTuple
+
+from ..errors import JobwardenError, SchedulerError
+from ..schedulers.dialect import Accepted, Dialect, Files, UncertainError
+from . import receipts, script
+from .description import Description
+from .keys import Key
+from .receipts import Receipt
+from .run_directory import RunDirectory, stamped
+
+
+class Submission(NamedTuple):
+    receipt: Receipt
+    script: str
+    command: list[str]  # the scheduler's
+    changed: bool = True
+    cluster: str = ""
+    remarks: str = ""
+    exit_status: int | None = None  # of an interactive job
+
+
+def preview(job: Description, files: Files, dialect: Dialect) -> Submission:
+    """What would be submitted. It raises whatever the description alone can cause."""
+    text = script.render(job, files, dialect)
+    tasks = job.array.spans() if job.array else ""
+    receipt = Receipt("", job.name, *files, os.geteuid(), time.time(), job.walltime, tasks)
+    return Submission(receipt, text, list(dialect.command(job, files, text).argv))
+
+
+def rehearse(job: Description, dialect: Dialect) -> Submission:
+    """What `submit` would do, with nothing written."""
+    planned = preview(job, Files(os.path.join(job.directory, stamped(job))), dialect)
+    earlier = Key(dialect.scheduler.name, job).recall() if job.key else None
+    return _same(job, earlier, dialect) if earlier and earlier.job else planned
+
+
+def submit(job: Description, dialect: Dialect) -> Submission:
+    if not job.key:
+        with RunDirectory(job.directory, stamped(job)) as place:
+            return send(job, place, dialect)
+    key = Key(dialect.scheduler.name, job)
+    with key.locked():
+        earlier = key.recall()
+        if earlier and not earlier.job:
+            earlier = earlier._replace(job=_lost_job(earlier, dialect))
+            key.remember(earlier)
+        if earlier and earlier.job:
+            return _same(job, earlier, dialect)
+        with RunDirectory(job.directory, stamped(job)) as place:
+            if earlier:
+                _abandon(earlier)
+            return _send_once(job, place, dialect, key)
+
+
+def write_script(job: Description, place: RunDirectory, dialect: Dialect) -> Submission:
+    planned = preview(job, place.files, dialect)
+    place.write(place.files.name("sh"), os.fsencode(planned.script), 0o777)
+    return planned
+
+
+def send(job: Description, place: RunDirectory, dialect: Dialect) -> Submission:
+    planned = write_script(job, place, dialect)
+    if job.interactive:
+        return _attend(job, planned, dialect)
+    if job.allocate:  # salloc's refusal goes there, and has to go with the rest
+        place.write(place.files.name("output"), b"")
+    try:
+        accepted = dialect.submit(job, place.files, planned.script)
+    except UncertainError as error:
+        accepted = _recover(job, planned.receipt, dialect, error)
+    receipt = planned.receipt._replace(job=accepted.id)
+    return planned._replace(receipt=receipt, cluster=accepted.cluster, remarks=accepted.remarks)
+
+
+def file_receipt(submission: Submission, dialect: Dialect) -> None:
+    scheduler, receipt = dialect.scheduler, submission.receipt
+    # Another cluster's id means some other job here.
+    if receipt.job and (not submission.cluster or submission.cluster in scheduler.cluster_names()):
+        receipts.keep(scheduler.name, scheduler.parse_id(receipt.job).number, receipt)
+
+
+def _send_once(job: Description, place: RunDirectory, dialect: Dialect, key: Key) -> Submission:
+    key.remember(preview(job, place.files, dialect).receipt)
+    try:
+        submission = send(job, place, dialect)
+    except UncertainError:
+        raise
+    except (JobwardenError, OSError):
+        key.forget()
+        raise
+    with contextlib.suppress(JobwardenError):  # the first record stays, and leads a later run to this job
+        key.remember(submission.receipt)
+    return submission
+
+
+def _same(job: Description, earlier: Receipt, dialect: Dialect) -> Submission:
+    return preview(job, earlier.files, dialect)._replace(receipt=earlier, changed=False)
+
+
+def _attend(job: Description, planned: Submission, dialect: Dialect) -> Submission:
+    status = dialect.attend(job, planned.receipt.files, planned.script)
+    note = planned.receipt.note(None) or {}
+    if status and not note:
+        raise SchedulerError(f"{planned.command[0]} did not start the job (exit status {status})")
+    # qsub -I succeeds whatever the job does, so the job's own word comes first.
+    own = note.get("exit_status")
+    receipt = planned.receipt._replace(job=str(note.get("job", "")))
+    return planned._replace(receipt=receipt, exit_status=own if isinstance(own, int) else status)
+
+
+def _recover(job: Description, receipt: Receipt, dialect: Dialect, error: UncertainError) -> Accepted:
+    with contextlib.suppress(SchedulerError):
+        if found := _lost_job(receipt, dialect):
+            return Accepted(found, remarks=f"{error}; but the job is there")
+    advice = "Run again with the same key" if job.key else "Look in the queue before you submit again"
+    raise UncertainError(f"{error}. The job may exist all the same, so {receipt.run_dir} stays. {advice}.")
+
+
+def _lost_job(receipt: Receipt, dialect: Dialect) -> str:
+    """The id of the job that a submission with no answer made, or nothing. Its run directory identifies it."""
+    scheduler = dialect.scheduler
+    owner = scheduler.head.users(receipt.uid)[receipt.uid]
+    rows = [job for job in scheduler.describe(owner=owner) if job.name == receipt.name]
+    if vague := {job.number for job in rows if not job.directory}:
+        rows += scheduler.describe([scheduler.parse_id(number) for number in vague])
+    here = os.path.realpath(receipt.run_dir)
+    # A directory that jobs share holds earlier ones too.
+    recent = [job for job in rows if receipt.stem == "job" or (job.submitted or 0) >= int(receipt.submitted)]
+    for job in recent:
+        if job.directory and os.path.realpath(job.directory) == here:
+            return job.number
+    # The queue was asked first, so a job that has run and gone since is caught here.
+    for task in receipt.indices():
+        if note := receipt.note(task):
+            return scheduler.parse_id(str(note.get("job"))).number
+    if unplaced := {job.number for job in rows} - {job.number for job in rows if job.directory}:
+        raise SchedulerError(f"{scheduler.name} does not say whether job {min(unplaced)} is the one in {here}")
+    return ""
+
+
+def _abandon(receipt: Receipt) -> None:
+    """If that attempt is still on its way to the scheduler, it stops at its first note, before the command."""
+    with contextlib.suppress(OSError):
+        os.unlink(receipt.files.path("sh"))
+        os.rmdir(receipt.run_dir)

@@ -1,0 +1,106 @@
+"""How a job ended, put together from the scheduler's rows and the notes of the job's own script."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
+
+from ..errors import SchedulerError
+from ..schedulers.base import Ending, Job, Outcome, Scheduler, Selector
+from . import receipts
+from .receipts import Receipt
+
+# A listed job that is this much younger than our receipt has been given the id again.
+_CLOCKS_AGREE_WITHIN = 3600
+_BADNESS = {outcome: rank for rank, outcome in enumerate(Outcome)}
+
+
+class Trail:
+    """All that is known of one selected job. Schedulers forget, so it is gathered as it goes by."""
+
+    def __init__(self, scheduler: Scheduler, selector: Selector) -> None:
+        self.scheduler, self.selector = scheduler, selector
+        self.receipt: Receipt | None = receipts.find(scheduler.name, selector.number)
+        self.alive: list[Job] = []
+        self.last: Job | None = None
+        self._told: dict[object, Ending] = {}  # by task
+        self._seen: set[object] = set()
+        self._whole = True
+
+    def observe(self, family: Sequence[Job]) -> None:
+        rows = [job for job in family if self.selector.covers(job)]
+        if rows and not self.last:
+            if self.receipt and abs((rows[0].submitted or self.receipt.submitted) - self.receipt.submitted) > (
+                _CLOCKS_AGREE_WITHIN
+            ):
+                self.receipt = None
+            # Tasks that ended before we first looked may have failed.
+            whole_array = rows[0].tasks and not self.selector.tasks and self.selector.number == rows[0].number
+            self._whole = bool(self.receipt) or not whole_array or self.scheduler.lists_every_task(family)
+        self.alive = [job for job in rows if job.alive]
+        self._take(rows)
+
+    def _take(self, rows: Iterable[Job]) -> None:
+        for job in rows:
+            self.last = job
+            for task in self._tasks(job):
+                self._seen.add(task)
+                if job.ending:
+                    self._told[task] = job.ending
+                elif job.alive:  # requeued
+                    self._told.pop(task, None)
+
+    def _tasks(self, job: Job) -> Iterable[object]:
+        if job.tasks:
+            return [task for span in job.tasks for task in span if self._selects(task)]
+        return [None if self.receipt or job.id == job.number else job.id]
+
+    def _selects(self, task: int | None) -> bool:
+        return not self.selector.tasks or any(task in span for span in self.selector.tasks if task is not None)
+
+    def hear_history(self, family: Sequence[Job]) -> None:
+        rows = [job for job in family if job.ending and self.selector.covers(job)]
+        self._whole = self._whole or bool(rows)
+        self._take(rows)
+
+    def endings(self) -> dict[object, Ending | None]:
+        """By task. None where nothing says yet."""
+        if not self.receipt:
+            return {**{task: self._told.get(task) for task in self._seen}, **({} if self._whole else {"": None})}
+        tasks = filter(self._selects, self.receipt.indices())
+        return {task: _merged(self._told.get(task), self.receipt.ending(task)) for task in tasks}
+
+    def is_certain(self) -> bool:
+        """Whether neither the accounts nor a slow file server could add to it."""
+        endings = self.endings().values()
+        return bool(endings) and all(each and each != Ending(Outcome.KILLED) for each in endings)
+
+    def verdict(self) -> tuple[Ending, Mapping[object, Ending]] | None:
+        """The worst ending, and each task's. None for a job of which there is no trace."""
+        silent = Ending(Outcome.CANCELLED if self.receipt and self.receipt.is_in_sight() else Outcome.UNKNOWN)
+        endings = {task: ending or silent for task, ending in self.endings().items()}
+        return (max(endings.values(), key=lambda each: _BADNESS[each.outcome]), endings) if endings else None
+
+
+def _merged(told: Ending | None, noted: Ending | None) -> Ending | None:
+    """The scheduler knows best why a job was stopped, and the script what the command returned."""
+    if not told or not noted or noted.exit_status is None:
+        return told or noted
+    return Ending(told.outcome, noted.exit_status) if told.outcome is not Outcome.UNKNOWN else noted
+
+
+def families(jobs: Iterable[Job]) -> dict[str, list[Job]]:
+    """Rows by each number that selects them."""
+    found: dict[str, list[Job]] = {}
+    for job in jobs:
+        for number in {job.number, job.run.job}:
+            found.setdefault(number, []).append(job)
+    return found
+
+
+def consult_history(scheduler: Scheduler, trails: Sequence[Trail]) -> None:
+    doubtful = [trail for trail in trails if not trail.is_certain()]
+    with contextlib.suppress(SchedulerError):  # many sites keep no accounts
+        found = families(scheduler.history([trail.selector for trail in doubtful])) if doubtful else {}
+        for trail in doubtful:
+            trail.hear_history(found.get(trail.selector.number, ()))

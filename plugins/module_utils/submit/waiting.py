@@ -1,0 +1,127 @@
+"""Wait for jobs to end, with one query a round however many they are."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..errors import SchedulerError, UsageError
+from ..schedulers.base import Job, Outcome, Scheduler, State
+from ..text import count, printable, shorten
+from . import endings
+from .endings import Trail
+
+# Seconds for which we bear with a scheduler that has stopped answering, as it does while it restarts.
+OUTAGE = 300
+# Seconds for a note to cross a file server, and for Grid Engine to flush its accounts.
+NOTE_DELAY, ACCOUNTS_DELAY = 3, 20
+
+
+def wait(
+    scheduler: Scheduler, ids: Sequence[str], timeout: float | None = None, interval: float | None = None
+) -> dict[str, Any]:
+    """It has failed unless every job completed."""
+    if not ids:
+        raise UsageError("name a job to wait for")
+    if (timeout is not None and timeout < 0) or (interval is not None and interval <= 0):
+        raise UsageError("the timeout cannot be negative, and the interval must be more than 0")
+    trails = [Trail(scheduler, selector) for selector in dict.fromkeys(map(scheduler.parse_id, ids))]
+    end = time.monotonic() + (math.inf if timeout is None else timeout)
+    # The first look is the thorough one: it cannot take a hidden job for a finished one.
+    _show(trails, scheduler.describe([trail.selector for trail in trails]))
+    answered = time.monotonic()
+    for pause in _pauses(interval):
+        waiting = [trail for trail in trails if trail.alive and not _is_stuck(trail)]
+        if not waiting or time.monotonic() >= end:
+            break
+        time.sleep(max(0, min(pause, end - time.monotonic())))
+        try:
+            _show(waiting, scheduler.poll([trail.selector for trail in waiting]))
+            answered = time.monotonic()
+        except SchedulerError:
+            if time.monotonic() - answered > OUTAGE or time.monotonic() >= end:
+                raise
+    _settle(scheduler, [trail for trail in trails if not trail.alive])
+    return _result(scheduler.name, [row(trail) for trail in trails])
+
+
+def _pauses(interval: float | None) -> Iterator[float]:
+    pause = 0.2
+    while True:
+        yield interval or pause
+        pause = min(1.3 * pause, 15)
+
+
+def _show(trails: Sequence[Trail], jobs: Sequence[Job]) -> None:
+    families = endings.families(jobs)
+    for trail in trails:
+        trail.observe(families.get(trail.selector.number, ()))
+
+
+def _is_stuck(trail: Trail) -> bool:
+    """Only a person can move it on."""
+    return all(job.state is State.ERROR or job.reason == "DependencyNeverSatisfied" for job in trail.alive)
+
+
+def _settle(scheduler: Scheduler, trails: Sequence[Trail]) -> None:
+    """Give late evidence a moment to arrive."""
+    start = time.monotonic()
+    for pause in _pauses(None):
+        endings.consult_history(scheduler, trails)
+        waited = time.monotonic() - start
+        trails = [
+            trail
+            for trail in trails
+            if waited < (NOTE_DELAY if trail.receipt else ACCOUNTS_DELAY if trail.last else 0)
+            if not trail.is_certain()
+        ]
+        if not trails:
+            return
+        time.sleep(5 * pause)
+
+
+def row(trail: Trail) -> dict[str, Any]:
+    verdict = None if trail.alive else trail.verdict()
+    ending, tasks = verdict or (None, {})
+    if trail.alive:
+        state = State.ERROR.value if _is_stuck(trail) else trail.alive[0].state.value
+    else:
+        state = (ending.outcome if ending else Outcome.UNKNOWN).value
+    return {
+        "job": trail.selector.id,
+        "state": state,
+        "exit_status": ending and ending.exit_status,
+        "ended": bool(verdict),
+        "reason": next((job.reason for job in trail.alive if job.reason), None),
+        "run_dir": trail.receipt and trail.receipt.run_dir,
+        "tasks": [
+            {"task": task, "state": each.outcome.value, "exit_status": each.exit_status}
+            for task, each in sorted((task, each) for task, each in tasks.items() if isinstance(task, int))
+        ],
+    }
+
+
+def sentence(job: dict[str, Any]) -> str:
+    if job["ended"] and job["state"] != "unknown":
+        status = "" if job["exit_status"] is None else f", exit status {job['exit_status']}"
+        return f"job {job['job']}: {job['state']}{status}"
+    if job["state"] == "unknown":
+        return f"job {job['job']} is not in the queue, and nothing says how it ended"
+    stuck = "cannot start until someone repairs or deletes it" if job["state"] == "error" else ""
+    reason = f" ({job['reason']})" if job["reason"] else ""
+    return f"job {job['job']} {stuck or 'is still ' + job['state']}{reason}"
+
+
+def _result(scheduler: str, rows: list[dict[str, Any]]) -> dict[str, Any]:
+    bad = [job for job in rows if job["state"] != Outcome.COMPLETED.value]
+    said = bad or rows[:1] * (len(rows) == 1)
+    return {
+        **(rows[0] if len(rows) == 1 else {}),
+        "changed": False,
+        "failed": bool(bad),
+        "msg": printable(shorten("; ".join(map(sentence, said)), 1000)) or f"{count(len(rows), 'job')} completed",
+        "scheduler": scheduler,
+        "jobs": rows,
+    }

@@ -1,0 +1,143 @@
+"""Submit a list of jobs: check every one, then send them in order."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .. import audit
+from ..errors import JobwardenError, UsageError
+from ..head import Head
+from ..schedulers.dialect import Dialect, Files
+from ..text import count, printable
+from . import dispatch, identity, policy, profiles
+from .description import Description
+from .dispatch import Submission
+from .receipts import Receipt
+
+TIMEOUT = 60
+
+
+class Order(NamedTuple):
+    requests: Sequence[Mapping[str, object]]  # each is the options of one job
+    scheduler: str | None = None
+    site: str | None = None
+    user: str | None = None
+    dry_run: bool = False
+    timeout: float = TIMEOUT  # for each scheduler command
+    start: str | None = None  # what a job's directory is relative to; by default the user's home
+
+
+def submit(order: Order) -> dict[str, Any]:
+    """An error before the first job is raised. A later one is in the result, beside the jobs that went in."""
+    if not order.timeout > 0:
+        raise UsageError("the timeout must be more than 0 seconds")
+    head = Head(timeout=order.timeout)
+    scheduler, site = profiles.locate(head, order.site, order.scheduler)
+    dialect = scheduler.dialect()
+    user = identity.account(order.user)
+    home, owner = (user.pw_dir, user.pw_name) if user else (head.facts.home, head.facts.who.split()[0])
+    jobs = _checked(order, site, dialect, home)
+
+    if user:
+        sent, problem = identity.run_as(user, lambda: _send_all(jobs, dialect, order.dry_run))
+        submissions = [Submission(Receipt(*receipt), *rest) for receipt, *rest in sent]
+    else:
+        submissions, problem = _send_all(jobs, dialect, order.dry_run)
+    notes = [site.warning, *(each.remarks for each in submissions)]
+    if not order.dry_run:
+        notes += record(submissions, dialect, owner)
+
+    rows = [_row(job, each) for job, each in zip(jobs, submissions)]
+    failed = bool(problem) or any(each.exit_status for each in submissions)
+    return {
+        **(rows[0] if len(jobs) == 1 else {}),
+        "changed": any(each.changed for each in submissions),
+        "failed": failed,
+        "msg": printable(problem or _summary(rows, scheduler.name, order.dry_run)),
+        "scheduler": scheduler.name,
+        "site": site.name or None,
+        "user": owner,
+        "dry_run": order.dry_run,
+        "jobs": rows,
+        "notes": [printable(note) for note in dict.fromkeys(notes) if note],
+    }
+
+
+def record(submissions: Sequence[Submission], dialect: Dialect, owner: str) -> list[str]:
+    """Keep receipts and the log. The jobs are in by now, so a failure is only a note."""
+    scheduler = dialect.scheduler
+    entries = [
+        {"who": scheduler.head.facts.who, "user": owner, "scheduler": scheduler.name}
+        | {"job": each.receipt.job, "name": each.receipt.name, "run_dir": each.receipt.run_dir}
+        for each in submissions
+        if each.changed
+    ]
+    try:
+        for each in submissions:
+            dispatch.file_receipt(each, dialect)
+        audit.append("submissions", entries)
+    except JobwardenError as error:
+        return [f"the job went in but was not recorded: {error}"]
+    return []
+
+
+def _checked(order: Order, site: profiles.Profile, dialect: Dialect, home: str) -> list[Description]:
+    jobs = []
+    for number, request in enumerate(order.requests, 1):
+        try:
+            job = policy.fit(request, site)
+            directory = home + job.directory[1:] if job.directory.partition("/")[0] == "~" else job.directory
+            job = job._replace(directory=os.path.normpath(os.path.join(order.start or home, directory)))
+            dispatch.preview(job, Files(job.directory), dialect)
+        except UsageError as error:
+            raise UsageError(f"job {number} of the list: {error}") if len(order.requests) > 1 else error from None
+        jobs.append(job)
+    keys = [job.key for job in jobs if job.key]
+    if len(set(keys)) < len(keys):
+        raise UsageError(f"two jobs of the list have the key {max(keys, key=keys.count)!r}; give each its own")
+    return jobs
+
+
+def _send_all(jobs: Sequence[Description], dialect: Dialect, dry_run: bool) -> tuple[list[Submission], str]:
+    submissions: list[Submission] = []
+    for job in jobs:
+        try:
+            submissions.append(dispatch.rehearse(job, dialect) if dry_run else dispatch.submit(job, dialect))
+        except JobwardenError as error:
+            if not submissions:
+                raise
+            done = len(submissions)
+            return submissions, f"job {done + 1} of the list: {error} ({count(done, 'job')} went in before it)"
+    return submissions, ""
+
+
+def _row(job: Description, submission: Submission) -> dict[str, Any]:
+    receipt = submission.receipt
+    return {
+        "job": receipt.job or None,
+        "name": receipt.name,
+        "changed": submission.changed,
+        "run_dir": receipt.run_dir,
+        "output": receipt.files.path("output"),
+        "script": submission.script,
+        "submit_command": submission.command,
+        "cluster": submission.cluster or None,
+        **({"exit_status": submission.exit_status} if job.interactive else {}),
+    }
+
+
+def _summary(rows: Sequence[Mapping[str, Any]], scheduler: str, dry_run: bool) -> str:
+    new = sum(row["changed"] for row in rows)
+    if len(rows) != 1:
+        old = f"; {len(rows) - new} had been submitted before" if new < len(rows) else ""
+        return f"{'Would submit' if dry_run else 'Submitted'} {count(new, 'job')} to {scheduler}{old}."
+    (row,) = rows
+    if not new:
+        return f"Job {row['job']} was submitted with this key before. It is in {row['run_dir']}"
+    if dry_run:
+        return f"Would submit 1 job to {scheduler}."
+    if row.get("exit_status") is not None:
+        return f"The job ended with exit status {row['exit_status']}. It is in {row['run_dir']}"
+    return f"Submitted job {row['job']} to {scheduler}. It is in {row['run_dir']}"
