@@ -4,7 +4,8 @@ class ModuleDocFragment:
 options:
   scheduler:
     description:
-      - The scheduler to ask, such as V(slurm), V(gridengine) or V(local).
+      - The scheduler to ask. One of V(gridengine), V(slurm), V(pbs), V(torque), V(moab), V(loadleveler), V(lsf) and
+        V(local).
       - V(auto) takes the site's setting, or else the one scheduler that is set up. It fails when there are two.
     type: str
     default: auto

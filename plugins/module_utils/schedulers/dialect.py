@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """What a back end must know to submit: how to say a job's description, and how to read the reply."""
 
 from __future__ import annotations
@@ -58,6 +59,7 @@ class Dialect(ABC):
     lacks: ClassVar[frozenset[str]] = frozenset({"parallel_environment", "allocate"})
     # What may stand in a directive. A space, quote, comma or # could start another option or hide the rest.
     plain: ClassVar[str] = r"[\w.:=@+-]*"
+    packs: ClassVar[bool] = True  # it can give any number of processes on each node
     spools: ClassVar[bool] = False  # it hands over the output only at the end, so the script writes its own
     reserved: ClassVar[Mapping[int, str]] = {}  # exit statuses that are orders to the scheduler
 
@@ -93,6 +95,9 @@ class Dialect(ABC):
     def arguments(self, job: Description, files: Files) -> list[str]:
         """The directives as words of a command line, and then the raw options."""
         return [*(word for option in self.options(job, files) for word in option), *job.scheduler_options]
+
+    def writes_own_output(self, files: Files) -> bool:
+        return self.spools
 
     def limited(self, job: Description, argv: list[str]) -> list[str]:
         """The command under those limits that the scheduler does not enforce itself."""

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Submitting to `local`: the job script starts at once, in the background or on the caller's terminal."""
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ class Shell(Dialect):
     job_variable = JOB
     lacks = REQUESTS - {"walltime", "interactive"}
     plain = r".*"
+    packs = False
 
     def options(self, job: Description, files: Files) -> list[Option]:
         return []

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """IBM Spectrum LSF, 10.1 and later."""
 
 from __future__ import annotations

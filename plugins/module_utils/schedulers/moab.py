@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Moab, in front of whichever resource manager it drives."""
 
 from __future__ import annotations
@@ -41,20 +42,8 @@ class Moab(Unfiltered):
         # Without --blocking, the answer comes from a cache that lacks the newest jobs.
         return parse_listing(self.ask(Command(["showq", "--xml", "--blocking"])))
 
-    def jobs(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
-        jobs = super().jobs(selectors, owner)
-        return [job._replace(hosts=self._hosts_of(job)) if job.hosts and selectors else job for job in jobs]
-
-    def _hosts_of(self, job: Job) -> tuple[str, ...]:
-        """showq names only the first."""
-        requests = elements(self.ask(Command(["checkjob", "--xml", job.id])), "req", ("Data",), "checkjob")
-        places = [place for each in requests for place in each.get("AllocNodeList", "").split(",") if place]
-        if not places:
-            raise SchedulerError(f"checkjob does not say which hosts job {job.id} has")
-        return tuple(dict.fromkeys([*job.hosts, *(place.partition(":")[0] for place in places)]))
-
-    def poll(self, selectors: Sequence[Selector]) -> list[Job]:
-        return super().jobs(selectors)
+    def lists_every_host(self, job: Job) -> bool:
+        return not job.hosts or job.slots == 1  # showq names only the first
 
     def history(self, selectors: Sequence[Selector]) -> list[Job]:
         return select(parse_listing(self.ask(Command(["showq", "-c", "--xml"]))), selectors)

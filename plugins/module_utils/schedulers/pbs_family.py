@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """What PBS Pro, Torque and Moab inherited from the first PBS: ids, job attributes and qsub's options."""
 
 from __future__ import annotations

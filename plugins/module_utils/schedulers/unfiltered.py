@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """The cautious way to use a scheduler that we cannot test against: list everything, and trust no wording."""
 
 from __future__ import annotations

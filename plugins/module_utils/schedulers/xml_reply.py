@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Schedulers' replies in XML."""
 
 from __future__ import annotations

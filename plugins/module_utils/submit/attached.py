@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Scheduler commands that stay for as long as their job does: salloc, qrsh and their like."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """What a person asks for, checked, in terms that no scheduler owns."""
 
 from __future__ import annotations
@@ -188,7 +189,7 @@ def _array(value: object) -> Array:
 
 def _dependencies(value: object) -> tuple[str, ...]:
     ids = job_ids(value)
-    if value == "":  # what a template gives when the earlier job has no id
+    if "" in (value if isinstance(value, list) else [value]):  # what a template gives when the earlier job has no id
         raise UsageError("the job id is empty")
     return tuple(ids)
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Hand one job to the scheduler, as the user that this process is."""
 
 from __future__ import annotations

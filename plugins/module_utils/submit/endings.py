@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """How a job ended, put together from the scheduler's rows and the notes of the job's own script."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Whose job it is. Root submits for a user by becoming that user, so every file and check is the user's own."""
 
 from __future__ import annotations

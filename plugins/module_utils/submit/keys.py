@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Submitting once. A key's record is on disk before the scheduler is asked, and its lock is held throughout."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """How a job's processes are started inside its allocation. Any launcher goes with any scheduler."""
 
 from __future__ import annotations
@@ -18,7 +19,9 @@ def quote(word: str) -> str:
     """For bash, on one line and with no #: some schedulers read directives anywhere in a script."""
     if word.isprintable() and "#" not in word:
         return shlex.quote(word)
-    escaped = (chr(byte) if 32 <= byte < 127 and byte not in b"#'\\" else f"\\x{byte:02x}" for byte in os.fsencode(word))
+    escaped = (
+        chr(byte) if 32 <= byte < 127 and byte not in b"#'\\" else f"\\x{byte:02x}" for byte in os.fsencode(word)
+    )
     return f"$'{''.join(escaped)}'"
 
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """List and describe jobs."""
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from .endings import Trail
 from .receipts import Receipt
 from .units import clock
 
+VERSION = 1
 STATES = tuple(state.value for state in State)
 
 
@@ -38,7 +40,7 @@ def list_jobs(
     else:
         rows, missing = _named(scheduler, ids)
     rows = [row for row in rows if owner in (None, row["owner"]) and (not states or row["state"] in states)]
-    return {"changed": False, "scheduler": scheduler.name, "jobs": rows, "missing": missing}
+    return {"version": VERSION, "changed": False, "scheduler": scheduler.name, "jobs": rows, "missing": missing}
 
 
 def _named(scheduler: Scheduler, ids: Sequence[str]) -> tuple[list[dict[str, Any]], list[str]]:
@@ -118,7 +120,11 @@ def descriptions(jobs: Sequence[Mapping[str, Any]]) -> Iterator[str]:
             **job,
             "hosts": hostlist.fold(job["hosts"]),
             "time_limit": job["time_limit"] and clock(job["time_limit"]),
-            **{name: time.strftime("%F %T", time.localtime(job[name])) for name in ("submitted", "started") if job[name]},
+            **{
+                name: time.strftime("%F %T", time.localtime(job[name]))
+                for name in ("submitted", "started")
+                if job[name]
+            },
         }
         yield from [""] * bool(index)
         yield from (f"{name:<13} {printable(str(value))}" for name, value in shown.items() if value not in (None, ""))

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Fit a request to a site: fill in its defaults, choose the placement and enforce its limits."""
 
 from __future__ import annotations
@@ -15,7 +16,8 @@ from .units import clock
 _ADDED = ("scheduler_options", "launcher_options")
 
 
-def fit(request: Mapping[str, object], site: Profile) -> Description:
+def fit(request: Mapping[str, object], site: Profile, pack: bool = True) -> Description:
+    """With `pack`, a job that does not say otherwise fills each node as far as the site allows."""
     asked = {name: value for name, value in request.items() if value is not None}
     defaults = dict(site.defaults)
     if description.flag(asked.get("interactive", defaults.get("interactive", False))):
@@ -37,7 +39,8 @@ def fit(request: Mapping[str, object], site: Profile) -> Description:
         scopes[f"partition {job.queue} of {site.name}"] = site.partitions[job.queue]
     if job.interactive:
         scopes[f"an interactive job on {site.name}"] = site.interactive_limits
-    job = _placed(job, site, min((each.max_per_node for each in scopes.values() if each.max_per_node), default=0))
+    most = min((each.max_per_node for each in scopes.values() if each.max_per_node), default=0)
+    job = _placed(job, site, most if pack or job.per_node else 0)
     for scope, limits in scopes.items():
         _enforce(job, scope, limits)
     values = {**_parameters(job, site.name, scopes), "nodes": str(job.nodes), "processes": str(job.processes)}

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Site profiles: reading them, and finding the one for this host."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """What we keep of a submitted job, and what its script notes: enough to say how it ended without accounting."""
 
 from __future__ import annotations

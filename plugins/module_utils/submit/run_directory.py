@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """A job's own directory. Unless a job comes of it, all that was made is removed again."""
 
 from __future__ import annotations

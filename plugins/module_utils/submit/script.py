@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """The job script: the scheduler's directives, then the command, then a note of how it ended."""
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ def render(job: Description, files: Files, dialect: Dialect) -> str:
         "#!/bin/bash",
         *([] if job.interactive or job.allocate else dialect.directives(job, files)),
         "",
-        *([f"exec >>{output} 2>&1"] if dialect.spools and not job.interactive else []),
+        *([f"exec >>{output} 2>&1"] if dialect.writes_own_output(files) and not job.interactive else []),
         *(f"export {name}={quote(value)}" for name, value in job.environment.items()),
         *([f"export JOBWARDEN_TASK=${dialect.task_variable}"] if job.array else []),
         "",

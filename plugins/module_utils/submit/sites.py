@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """The profiles of the clusters that ugsubmit knows, in the form that an admin writes as JSON."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Times and sizes as people write them, with one meaning on every scheduler."""
 
 from __future__ import annotations

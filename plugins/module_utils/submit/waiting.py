@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Wait for jobs to end, with one query a round however many they are."""
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from ..text import count, printable, shorten
 from . import endings
 from .endings import Trail
 
+VERSION = 1
 # Seconds for which we bear with a scheduler that has stopped answering, as it does while it restarts.
 OUTAGE = 300
 # Seconds for a note to cross a file server, and for Grid Engine to flush its accounts.
@@ -118,6 +120,7 @@ def _result(scheduler: str, rows: list[dict[str, Any]]) -> dict[str, Any]:
     bad = [job for job in rows if job["state"] != Outcome.COMPLETED.value]
     said = bad or rows[:1] * (len(rows) == 1)
     return {
+        "version": VERSION,
         **(rows[0] if len(rows) == 1 else {}),
         "changed": False,
         "failed": bool(bad),

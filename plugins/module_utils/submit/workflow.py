@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Submit a list of jobs: check every one, then send them in order."""
 
 from __future__ import annotations
@@ -10,12 +11,14 @@ from .. import audit
 from ..errors import JobwardenError, UsageError
 from ..head import Head
 from ..schedulers.dialect import Dialect, Files
-from ..text import count, printable
+from ..text import count, printable, table
 from . import dispatch, identity, policy, profiles
 from .description import Description
 from .dispatch import Submission
+from .launchers import join
 from .receipts import Receipt
 
+VERSION = 1
 TIMEOUT = 60
 
 
@@ -52,6 +55,7 @@ def submit(order: Order) -> dict[str, Any]:
     rows = [_row(job, each) for job, each in zip(jobs, submissions)]
     failed = bool(problem) or any(each.exit_status for each in submissions)
     return {
+        "version": VERSION,
         **(rows[0] if len(jobs) == 1 else {}),
         "changed": any(each.changed for each in submissions),
         "failed": failed,
@@ -87,7 +91,7 @@ def _checked(order: Order, site: profiles.Profile, dialect: Dialect, home: str) 
     jobs = []
     for number, request in enumerate(order.requests, 1):
         try:
-            job = policy.fit(request, site)
+            job = policy.fit(request, site, dialect.packs)
             directory = home + job.directory[1:] if job.directory.partition("/")[0] == "~" else job.directory
             job = job._replace(directory=os.path.normpath(os.path.join(order.start or home, directory)))
             dispatch.preview(job, Files(job.directory), dialect)
@@ -141,3 +145,13 @@ def _summary(rows: Sequence[Mapping[str, Any]], scheduler: str, dry_run: bool) -
     if row.get("exit_status") is not None:
         return f"The job ended with exit status {row['exit_status']}. It is in {row['run_dir']}"
     return f"Submitted job {row['job']} to {scheduler}. It is in {row['run_dir']}"
+
+
+def lines(result: Mapping[str, Any]) -> list[str]:
+    """The result for a person."""
+    jobs = result["jobs"]
+    if result["dry_run"]:
+        body = [line for job in jobs[:1] for line in (f"# {join(job['submit_command'])}", *job["script"].splitlines())]
+    else:
+        body = table(("JOB", "NAME", "DIRECTORY"), ((job["job"], job["name"], job["run_dir"]) for job in jobs))
+    return [*(map(printable, body) if result["dry_run"] or len(jobs) > 1 else ()), *result["notes"], result["msg"]]

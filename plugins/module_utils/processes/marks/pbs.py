@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """PBS Pro, Torque, and Moab on top of either. All three set PBS_JOBID."""
 
 from __future__ import annotations

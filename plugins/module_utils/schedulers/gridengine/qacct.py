@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """How Grid Engine's finished jobs ended, from its accounting file."""
 
 from __future__ import annotations
@@ -34,5 +35,7 @@ def parse(text: str) -> list[Job]:
         run = Run("gridengine", fields["jobnumber"], task)
         names = fields.get("jobname", ""), fields.get("owner", "")
         # The last record is the job's own: its ranks end before it does, and so did any earlier run.
-        jobs[run] = Job(str(run), run.job, run, *names, State.ENDED, "", parse_tasks(task) if task else (), ending=ending)
+        jobs[run] = Job(
+            str(run), run.job, run, *names, State.ENDED, "", parse_tasks(task) if task else (), ending=ending
+        )
     return list(jobs.values())

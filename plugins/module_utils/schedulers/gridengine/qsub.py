@@ -1,10 +1,11 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Submitting to Grid Engine, where placement, GPUs and exclusive use are whatever the site has defined."""
 
 from __future__ import annotations
 
 import functools
 import re
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from ...commands import Command
 from ...errors import UsageError
@@ -43,7 +44,8 @@ class Qsub(Dialect):
     task_variable = "SGE_TASK_ID"
     lacks = frozenset({"after_ok", "allocate"})
     plain = r"[\w.:=@+*|-]*"
-    reserved = {99: "Grid Engine would run the job again", 100: "Grid Engine would keep the job"}  # noqa: RUF012
+    packs = False
+    reserved: ClassVar = {99: "Grid Engine would run the job again", 100: "Grid Engine would keep the job"}
 
     def __init__(self, scheduler: Scheduler) -> None:
         super().__init__(scheduler)
@@ -54,6 +56,8 @@ class Qsub(Dialect):
         tasks = self.single_range(job.array) if job.array else None
         if any("." in text for text in self.dependencies(job.after)):
             raise self.cannot("wait for one task of an array", "Name the whole array.")
+        if variable := re.search(r"\$(?:HOME|USER|JOB_ID|JOB_NAME|HOSTNAME|TASK_ID)", files.directory):
+            raise self.cannot(f"run a job in {files.directory}", f"It would expand {variable[0]}; choose another.")
         batch = not job.interactive
         return given(
             (True, "-N", job.name),

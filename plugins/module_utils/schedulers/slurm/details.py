@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """What a person wants to know of a Slurm job beyond its state: its size, its limit and how it ended."""
 
 from __future__ import annotations

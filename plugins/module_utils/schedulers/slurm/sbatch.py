@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """Submitting to Slurm, with sbatch or salloc."""
 
 from __future__ import annotations
@@ -34,6 +35,7 @@ class Sbatch(Dialect):
             for kind, ids in (("afterany", job.after), ("afterok", job.after_ok))
             for text in self.dependencies(ids)
         ]
+        output = files.name("output") + (".%a" if job.array else "")
         return given(
             (True, f"--job-name={job.name}"),
             (True, f"--ntasks={job.processes}"),
@@ -51,9 +53,13 @@ class Sbatch(Dialect):
             (job.email, f"--mail-user={job.email}"),
             (job.array, f"--array={job.array and job.array.spans() + job.array.throttle}"),
             (conditions, f"--dependency={','.join(conditions)}"),
-            (batch, f"--output={files.name('output')}{'.%a' if job.array else ''}"),
+            (batch, f"--output={'/dev/null' if self.writes_own_output(files) else output}"),
             (batch, "--open-mode=append"),
         )
+
+    def writes_own_output(self, files: Files) -> bool:
+        # Slurm reads the whole path as a pattern, the working directory included.
+        return "%" in files.directory or "\\" in files.directory
 
     def quote(self, word: str) -> str:
         # sbatch takes a backslash as an escape even inside quotes.
