@@ -66,12 +66,8 @@ def _epoch(text: str) -> float:
     return float(text if text.isdigit() else calendar.timegm(time.strptime(text)))
 
 
-class Qsub(Dialect):
-    prefix = "#PBS"
-    reply = bare_reply = pbs_family.ID
-    job_variable = "PBS_JOBID"
+class Qsub(pbs_family.Qsub):
     task_variable = "PBS_ARRAY_INDEX"
-    spools = True
 
     def options(self, job: Description, files: Files) -> list[Option]:
         tasks = self.single_range(job.array) if job.array else None

@@ -13,7 +13,7 @@ from ..runs import Run
 from ..submit.description import Description
 from ..submit.units import clock, clock_seconds
 from .base import Ending, Job, Outcome, Selector, State
-from .dialect import Dialect, Files, Option, given, mail_letters
+from .dialect import Accepted, Dialect, Files, Option, given, mail_letters
 from .unfiltered import Unfiltered
 
 ID = r"(?P<id>(\d{1,18})(?:\[(\d{0,10})\])?(?:\.([A-Za-z0-9][\w.-]*))?)"
@@ -111,6 +111,18 @@ def _ending(status: int | None, out_of_time: int) -> Ending:
     if status < 0:  # the server's own codes
         return Ending(Outcome.TIMEOUT if status == out_of_time else Outcome.FAILED)
     return Ending(Outcome.KILLED, 128 + status % 128) if status > 256 else Ending.of(status)
+
+
+class Qsub(Dialect):
+    prefix = "#PBS"
+    reply = bare_reply = ID
+    job_variable = "PBS_JOBID"
+    spools = True
+
+    def submit(self, job: Description, files: Files, script: str) -> Accepted:
+        # Grid Engine has a qsub too, which would run the script and ignore every directive. It has no such server.
+        self.scheduler.cluster_names()
+        return super().submit(job, files, script)
 
 
 def common_options(job: Description, files: Files, letters: Sequence[str]) -> list[Option]:

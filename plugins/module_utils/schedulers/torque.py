@@ -42,12 +42,8 @@ def parse_listing(xml: str) -> list[Job]:
     return jobs
 
 
-class Qsub(Dialect):
-    prefix = "#PBS"
-    reply = bare_reply = pbs_family.ID
-    job_variable = "PBS_JOBID"
+class Qsub(pbs_family.Qsub):
     task_variable = "PBS_ARRAYID"
-    spools = True
 
     def options(self, job: Description, files: Files) -> list[Option]:
         conditions = [f"{kind}{'array' * ('[]' in text)}:{text}" for kind, text in pbs_family.conditions(self, job)]

@@ -49,11 +49,11 @@ def submit(job: Description, dialect: Dialect) -> Submission:
     key = Key(dialect.scheduler.name, job)
     with key.locked():
         earlier = key.recall()
-        if earlier and not earlier.job:
-            earlier = earlier._replace(job=_lost_job(earlier, dialect))
-            key.remember(earlier)
         if earlier and earlier.job:
             return _same(job, earlier, dialect)
+        if earlier and (found := _lost_job(earlier, dialect)):
+            key.remember(earlier := earlier._replace(job=found))
+            return _same(job, earlier, dialect)._replace(remarks="an earlier attempt that got no answer had gone in")
         with RunDirectory(job.directory, stamped(job)) as place:
             if earlier:
                 _abandon(earlier)
@@ -147,7 +147,15 @@ def _lost_job(receipt: Receipt, dialect: Dialect) -> str:
 
 
 def _abandon(receipt: Receipt) -> None:
-    """If that attempt is still on its way to the scheduler, it stops at its first note, before the command."""
+    """That attempt may still be on its way. Without its directory, it stops at its first note, before the command."""
+    moved = receipt._replace(run_dir=f"{receipt.run_dir}.abandoned")
+    try:
+        os.rename(receipt.run_dir, moved.run_dir)
+    except FileNotFoundError:
+        return
+    if any(".status" in name for name in os.listdir(moved.run_dir)):
+        os.rename(moved.run_dir, receipt.run_dir)
+        raise SchedulerError(f"the earlier attempt has just started in {receipt.run_dir}; run again to get its id")
     with contextlib.suppress(OSError):
-        os.unlink(receipt.files.path("sh"))
-        os.rmdir(receipt.run_dir)
+        os.unlink(moved.files.path("sh"))
+        os.rmdir(moved.run_dir)

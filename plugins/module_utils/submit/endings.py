@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..errors import SchedulerError
@@ -76,6 +77,13 @@ class Trail:
         endings = self.endings().values()
         return bool(endings) and all(each and each != Ending(Outcome.KILLED) for each in endings)
 
+    def expects_accounts(self) -> bool:
+        """Whether they are worth waiting for: nothing else can tell, or the job may have run out of time."""
+        if not self.receipt:
+            return bool(self.last) and not self.is_certain()
+        overdue = 0 < self.receipt.walltime <= time.time() - self.receipt.submitted
+        return overdue and Ending(Outcome.KILLED) in self.endings().values()
+
     def verdict(self) -> tuple[Ending, Mapping[object, Ending]] | None:
         """The worst ending, and each task's. None for a job of which there is no trace."""
         silent = Ending(Outcome.CANCELLED if self.receipt and self.receipt.is_in_sight() else Outcome.UNKNOWN)
@@ -87,7 +95,10 @@ def _merged(told: Ending | None, noted: Ending | None) -> Ending | None:
     """The scheduler knows best why a job was stopped, and the script what the command returned."""
     if not told or not noted or noted.exit_status is None:
         return told or noted
-    return Ending(told.outcome, noted.exit_status) if told.outcome is not Outcome.UNKNOWN else noted
+    if told.outcome is Outcome.FAILED and noted.outcome is Outcome.COMPLETED:
+        return told
+    stopped = told.outcome in (Outcome.CANCELLED, Outcome.KILLED, Outcome.TIMEOUT)
+    return Ending(told.outcome, noted.exit_status) if stopped else noted
 
 
 def families(jobs: Iterable[Job]) -> dict[str, list[Job]]:

@@ -17,8 +17,8 @@ from .endings import Trail
 VERSION = 1
 # Seconds for which we bear with a scheduler that has stopped answering, as it does while it restarts.
 OUTAGE = 300
-# Seconds for a note to cross a file server, and for Grid Engine to flush its accounts.
-NOTE_DELAY, ACCOUNTS_DELAY = 3, 20
+# Seconds for a job's last note to cross a file server.
+NOTE_DELAY = 2
 
 
 def wait(
@@ -68,20 +68,17 @@ def _is_stuck(trail: Trail) -> bool:
 
 
 def _settle(scheduler: Scheduler, trails: Sequence[Trail]) -> None:
-    """Give late evidence a moment to arrive."""
+    """Give late evidence a moment to arrive. The accounts are dear to read, so that is done seldom."""
     start = time.monotonic()
-    for pause in _pauses(None):
+    while any(trail.receipt and not trail.is_certain() for trail in trails) and time.monotonic() < start + NOTE_DELAY:
+        time.sleep(0.25)
+    for pause in (1, 2, 4, 8):  # Grid Engine flushes them every 15 s
         endings.consult_history(scheduler, trails)
-        waited = time.monotonic() - start
-        trails = [
-            trail
-            for trail in trails
-            if waited < (NOTE_DELAY if trail.receipt else ACCOUNTS_DELAY if trail.last else 0)
-            if not trail.is_certain()
-        ]
+        trails = [trail for trail in trails if trail.expects_accounts()]
         if not trails:
             return
-        time.sleep(5 * pause)
+        time.sleep(pause + 0.5)
+    endings.consult_history(scheduler, trails)
 
 
 def row(trail: Trail) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -44,7 +45,7 @@ def submit(order: Order) -> dict[str, Any]:
     jobs = _checked(order, site, dialect, home)
 
     if user:
-        sent, problem = identity.run_as(user, lambda: _send_all(jobs, dialect, order.dry_run))
+        sent, problem = identity.run_as(user, lambda: _send_for_user(jobs, dialect, order.dry_run))
         submissions = [Submission(Receipt(*receipt), *rest) for receipt, *rest in sent]
     else:
         submissions, problem = _send_all(jobs, dialect, order.dry_run)
@@ -76,7 +77,7 @@ def record(submissions: Sequence[Submission], dialect: Dialect, owner: str) -> l
         {"who": scheduler.head.facts.who, "user": owner, "scheduler": scheduler.name}
         | {"job": each.receipt.job, "name": each.receipt.name, "run_dir": each.receipt.run_dir}
         for each in submissions
-        if each.changed
+        if each.changed or each.remarks  # one that was found again has not been logged yet
     ]
     try:
         for each in submissions:
@@ -102,6 +103,15 @@ def _checked(order: Order, site: profiles.Profile, dialect: Dialect, home: str) 
     if len(set(keys)) < len(keys):
         raise UsageError(f"two jobs of the list have the key {max(keys, key=keys.count)!r}; give each its own")
     return jobs
+
+
+def _send_for_user(jobs: Sequence[Description], dialect: Dialect, dry_run: bool) -> tuple[list[Submission], str]:
+    """The user gets receipts as well as root, so that either can wait for the jobs."""
+    submissions, problem = _send_all(jobs, dialect, dry_run)
+    with contextlib.suppress(JobwardenError):
+        for each in () if dry_run else submissions:
+            dispatch.file_receipt(each, dialect)
+    return submissions, problem
 
 
 def _send_all(jobs: Sequence[Description], dialect: Dialect, dry_run: bool) -> tuple[list[Submission], str]:

@@ -11,7 +11,7 @@ from ...head import Head
 from ...runs import Run
 from ..base import Ending, Job, Outcome, Selector, State, parse_tasks
 
-_LIMIT_EXCEEDED, _AFTER_A_SIGNAL = 37, 100
+_KILLED = (37, 100)  # values of `failed`: over a limit, and ended by a signal
 
 
 def history(head: Head, selectors: Sequence[Selector]) -> list[Job]:
@@ -29,7 +29,7 @@ def parse(text: str) -> list[Job]:
         if not fields.keys() >= {"jobnumber", "failed", "exit_status"} or fields.get("pe_taskid", "NONE") != "NONE":
             continue
         failed, status = int(fields["failed"]), int(fields["exit_status"])
-        outcome = {_LIMIT_EXCEEDED: Outcome.TIMEOUT, _AFTER_A_SIGNAL: Outcome.KILLED}.get(failed, Outcome.FAILED)
+        outcome = Outcome.FAILED if failed not in _KILLED else Outcome.TIMEOUT if _ran_out(record) else Outcome.KILLED
         ending = Ending(outcome, status or None) if failed else Ending.of(status)
         task = fields["taskid"] if fields.get("taskid", "").isdigit() else ""
         run = Run("gridengine", fields["jobnumber"], task)
@@ -39,3 +39,9 @@ def parse(text: str) -> list[Job]:
             str(run), run.job, run, *names, State.ENDED, "", parse_tasks(task) if task else (), ending=ending
         )
     return list(jobs.values())
+
+
+def _ran_out(record: str) -> bool:
+    limit = re.search(r"^category .*\bh_rt=(\d+)", record, re.MULTILINE)
+    used = re.search(r"^ru_wallclock +(\d+)", record, re.MULTILINE)
+    return bool(limit and used and int(used[1]) + 1 >= int(limit[1]))

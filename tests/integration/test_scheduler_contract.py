@@ -1,0 +1,105 @@
+"""What every back end must do. Slurm, Grid Engine and `local` are real, and stand_in.py plays the others."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers import NAMES
+
+from tests.integration.stand_in import COMMANDS
+from tests.lab.cluster import wait_until
+
+AWKWARD = ["a b", "", "it's", '"q"', "$HOME `id` *", "x\n#$ -N y\n#SBATCH -J y\n# @ queue\n#BSUB -J y", "\\", "é\udce9"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def stand_ins(lab):
+    lab.write("/srv/stand_in.py", Path(__file__).with_name("stand_in.py").read_text())
+    for scheduler, commands in COMMANDS.items():
+        lab.file(f"/srv/{scheduler}").mkdir()
+        for command in commands:
+            lab.file(f"/srv/{scheduler}/{command}").symlink_to("/srv/stand_in.py")
+
+
+class Desk:
+    """Alice, at one scheduler."""
+
+    def __init__(self, cluster, scheduler):
+        self.cluster, self.scheduler = cluster, scheduler
+        self.where = {"user": "alice", "env": {"PATH": f"/srv/{scheduler}:{cluster.path}"}}
+
+    def __call__(self, subcommand, *arguments, status=0):
+        return self.cluster.jobwarden(
+            subcommand, "--scheduler", self.scheduler, *arguments, status=status, **self.where
+        )
+
+    def run(self, *command):
+        return self.cluster.run(command, check=False, **self.where)
+
+
+@pytest.fixture(params=NAMES)
+def desk(request, cluster):
+    return Desk(cluster, request.param)
+
+
+def test_job_gets_its_arguments_and_variables_and_reports_its_exit_status(desk):
+    program = 'printf "%s\\0" "$NOTE" "$PWD" "$@"; exit 3'
+    job = desk("submit", "-J", "echoes", "-e", f"NOTE={AWKWARD[5]}", "--", "sh", "-c", program, "sh", *AWKWARD)
+
+    ended = desk("jobs", "--wait", job["job"], status=1)
+
+    assert (ended["state"], ended["exit_status"]) == ("failed", 3)
+    printed = os.fsdecode(desk.cluster.file(job["output"]).read_bytes()).split("\0")[:-1]
+    assert printed == [AWKWARD[5], "/home/alice", *AWKWARD]
+    (described,) = desk("jobs", job["job"])["jobs"]
+    assert (described["name"], described["outcome"], described["run_dir"]) == ("echoes", "failed", job["run_dir"])
+
+
+def test_job_is_listed_then_cancelled_with_what_it_left_and_its_neighbour_is_spared(desk):
+    cluster, hosts = desk.cluster, ["head", *desk.cluster.nodes]
+    doomed, neighbour = (
+        desk("submit", "-J", name, "--", "sh", "-c", f"setsid -f sleep {mark}; sleep 3000")["job"]
+        for name, mark in (("doomed", 1001), ("neighbour", 1002))
+    )
+    wait_until(lambda: len(cluster.processes(matching="^sleep 100", hosts=hosts)) == 2, "both jobs' daemons")
+
+    listed = {job["name"]: job for job in desk("jobs", "--owner", "alice")["jobs"]}
+    assert listed.keys() == {"doomed", "neighbour"}
+    assert (listed["doomed"]["state"], listed["doomed"]["owner"]) == ("running", "alice")
+    assert desk("jobs", doomed)["jobs"][0]["hosts"] == listed["doomed"]["hosts"] != []
+    assert desk("jobs", "--owner", "bob")["jobs"] == []
+
+    assert desk("cleanup", "--wait", doomed)["jobs"][0]["deleted"]
+
+    assert [process.command for process in cluster.processes(matching="^sleep 100", hosts=hosts)] == ["sleep 1002"]
+    assert desk("jobs", doomed)["jobs"][0]["outcome"] in ("cancelled", "killed")
+    assert desk("jobs", neighbour)["jobs"][0]["state"] == "running"
+
+
+def test_refused_job_leaves_nothing(desk):
+    done = desk.run("jobwarden", "submit", "--scheduler", desk.scheduler, "-C", "new/dir", "-q", "nowhere", "true")
+
+    assert done.returncode == (2 if desk.scheduler == "local" else 1)
+    assert ("option queue" if desk.scheduler == "local" else "nowhere") in done.stderr
+    assert not desk.cluster.file("/home/alice/new").exists()
+
+
+def test_key_gives_the_same_job_again(desk):
+    first, second = (desk("submit", "--key", "once", "--", "true") for _ in range(2))
+
+    assert (first["changed"], second["changed"]) == (True, False)
+    assert (first["job"], first["run_dir"]) == (second["job"], second["run_dir"])
+
+
+def test_key_finds_a_job_that_ended_before_its_id_was_recorded(desk):
+    first = desk("submit", "--key", "crashed", "--", "true")
+    desk("jobs", "--wait", first["job"])
+    for path in desk.cluster.file(f"/var/tmp/jobwarden-2001/keys/{desk.scheduler}").glob("*.json"):
+        record = json.loads(path.read_text())
+        path.write_text(json.dumps({**record, "receipt": {**record["receipt"], "job": ""}}))
+
+    again = desk("submit", "--key", "crashed", "--", "true")
+
+    assert (again["changed"], again["run_dir"]) == (False, first["run_dir"])
+    assert desk("jobs", "--wait", again["job"])["run_dir"] == first["run_dir"]
