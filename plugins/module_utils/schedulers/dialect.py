@@ -23,7 +23,7 @@ REQUESTS = frozenset(
         *("parallel_environment", "array", "after", "after_ok", "scheduler_options", "allocate", "interactive"),
     )
 )
-_LOST_REPLY = re.compile(r"timed? ?out|zero bytes|connection (?:reset|closed)|end of file|failed receiving", re.I)
+_LOST_REPLY = re.compile(r"timed out|zero bytes|connection (?:reset|closed)|end of file|failed receiving", re.I)
 
 
 class UncertainError(SchedulerError):

@@ -13,6 +13,7 @@ from ..commands import Command
 from ..errors import SchedulerError, UsageError
 from ..runs import Run
 from ..submit.description import Description
+from ..submit.units import clock_seconds
 from .base import Ending, Job, Outcome, Selector, State, parse_tasks, trusted
 from .dialect import Dialect, Files, Option, given
 from .unfiltered import Unfiltered
@@ -81,7 +82,7 @@ def _job(fields: Mapping[str, str], now: float, home: str) -> Job:
     number, native = str(int(fields["JOBID"])), fields["STAT"]
     task = fields.get("JOBINDEX", "").lstrip("0")
     state = _STATES.get(native, State.UNKNOWN)
-    minutes = re.match(r"[\d.]+(?=/|$)", fields.get("RUNTIMELIMIT", ""))
+    limit = fields.get("RUNTIMELIMIT", "").partition("/")[0]  # minutes, or a time if the site asks for that
     # A host stands once for each slot, or as 4*host.
     hosts = [place.rpartition("*")[2] for place in fields.get("EXEC_HOST", "").split(":") if place.strip("-")]
     return Job(
@@ -98,7 +99,7 @@ def _job(fields: Mapping[str, str], now: float, home: str) -> Job:
         submitted=_epoch(fields.get("SUBMIT_TIME", ""), now),
         started=_epoch(fields.get("START_TIME", ""), now) if hosts else None,
         slots=int(fields.get("SLOTS") or 0),
-        time_limit=60 * float(minutes[0]) if minutes else None,
+        time_limit=60 * float(limit) if re.fullmatch(r"[\d.]+", limit) else clock_seconds(limit),
         directory=re.sub(r"^\$HOME", lambda _: home, fields.get("SUB_CWD", "")),
         reason=fields.get("PEND_REASON", "").strip(),
         ending=_ending(fields) if state is State.ENDED else None,

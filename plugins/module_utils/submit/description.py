@@ -189,7 +189,8 @@ def _array(value: object) -> Array:
 
 def _dependencies(value: object) -> tuple[str, ...]:
     ids = job_ids(value)
-    if "" in (value if isinstance(value, list) else [value]):  # what a template gives when the earlier job has no id
+    # That is what a template gives when the earlier job has no id.
+    if not all(map(job_ids, value if isinstance(value, list) else [value])):
         raise UsageError("the job id is empty")
     return tuple(ids)
 
