@@ -42,7 +42,7 @@ def _cancel(words: Sequence[str]) -> int:
     if not cancelled:
         raise JobwardenError(result["msg"])
     print(*report.lines({**result, "problems": []}), sep="\n")
-    sys.stderr.writelines(f"ugcancel: warning: {line}\n" for line in report.problem_lines(result))
+    sys.stderr.writelines(f"ugcancel: warning: {line}\n" for line in report.problem_lines(result["problems"]))
     if result["hosts"]["unreachable"]:
         print("ugcancel: warning: many sites let you in only while you have a job there", file=sys.stderr)
     unknown = [row["job"] for row in result["jobs"] if row["state"] == "unlisted"]

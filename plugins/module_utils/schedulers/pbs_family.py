@@ -101,8 +101,7 @@ def job(scheduler: str, fields: Mapping[str, str], epoch: Callable[[str], float]
 
 def _cores(text: str) -> int:
     """Torque's 0-3,6."""
-    spans = [span.partition("-") for span in text.partition("*")[0].split(",")]
-    return sum(int(last or first) - int(first) + 1 for first, _, last in spans)
+    return sum(int(last or first) - int(first) + 1 for first, last in re.findall(r"(?:^|,)(\d+)(?:-(\d+))?", text))
 
 
 def _ending(status: int | None, out_of_time: int) -> Ending:

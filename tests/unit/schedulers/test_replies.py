@@ -274,7 +274,7 @@ def test_id_is_read_past_banners_warnings_and_suffixes(name, stdout, job, cluste
         (Output(NOT_STARTED, "", "over quota"), False),
         (Output(1, "", "requested time out of range; timeout must be shorter"), False),
         (Output(1, "", "Socket timed out on send/recv operation"), True),
-        (Output(-9, "", ""), True),
+        (Output(-9, "", "Killed"), True),
         (Output(0, "Thank you\n", ""), True),
     ],
 )

@@ -79,9 +79,8 @@ def test_every_option_changes_the_submission_or_is_refused(scheduler):
     plain = prepared(scheduler, **base)
     dropped = []
     for name, value in REQUESTS.items():
-        asked = {"parallel_environment": "four"} if name == "parallel_environment" else {name: value}
         try:
-            dropped += [name] * (prepared(scheduler, **{**base, **asked}) == plain)
+            dropped += [name] * (prepared(scheduler, **{**base, name: value}) == plain)
         except UsageError as error:
             assert "cannot" in str(error) or "not a" in str(error) or "places" in str(error)
     assert dropped == ["name"] * (scheduler == "local")  # there it names the keeper, which the script does not show
