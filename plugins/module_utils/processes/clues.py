@@ -24,7 +24,7 @@ _MULTIPLEXERS = {"tmux: server", "tmux", "screen", "SCREEN", "dtach", "abduco", 
 _SHELLS = {"sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "fish"}
 # They repeat the command of the daemon that they start. Any other process that does is only talking about it.
 _CLIENTS = {"ssh", "rsh", "remsh", "qrsh", "srun", "blaunch", "pbs_tmrsh", "pbsdsh", "llspawn"}
-_BY_ARGUMENT = {f"\0{each.argument}": each for each in mpi.ALL if each.argument}
+_BY_ARGUMENT: dict[str, Signature] = {f"\0{each.argument}": each for each in mpi.ALL if each.argument}
 _SERVICE = re.compile(r"^(?:0:|\d+:name=systemd):(/.*\.service)(?:/init\.scope)?$", re.MULTILINE)
 _LONGEST_COMMAND = 300
 
@@ -74,6 +74,7 @@ class _Interpreter:
         self.clusters = clusters
         self.with_files = with_files
         self.variables = functools.cache(self._variables)
+        self.alike: dict[tuple[object, ...], Clues] = {}
         self.cgroup = functools.cache(self._cgroup)
         stats, details = reading.stats, reading.details
         self.children: dict[int, list[int]] = {}
@@ -98,7 +99,7 @@ class _Interpreter:
         if stat.pid in self.keeps:
             clues = Clues(Role.KEEPER, self.keeps[stat.pid], names=self._children_names(stat.pid))
         elif details:
-            clues = self._clues(stat, details)
+            clues = self._clues_once(stat, details)
             held = details.gpus, self._files(details) if self.with_files else ()
         else:
             clues = Clues(self._role(stat, None), terminal=stat.terminal, unread=stat.pid in self.reading.blocked)
@@ -107,6 +108,15 @@ class _Interpreter:
         cpu, memory = stat.cpu / proc.TICKS, stat.pages * proc.PAGE
         command = command or f"[{stat.name}]"
         return Process(stat.pid, stat.ppid, stat.sid, uid, stat.start, stat.state, command, clues, cpu, memory, *held)
+
+    def _clues_once(self, stat: proc.Stat, details: Details) -> Clues:
+        """A launch's ranks differ in nothing that their clues depend on."""
+        if stat.pid in self.children or stat.ppid in self.keeps or details.sockets:
+            return self._clues(stat, details)
+        key = stat.name, stat.terminal, self._group(stat, details) if self.groups else None, *details[:5]
+        if key not in self.alike:
+            self.alike[key] = self._clues(stat, details)
+        return self.alike[key]
 
     def _clues(self, stat: proc.Stat, details: Details) -> Clues:
         said = self.variables(details.variables)

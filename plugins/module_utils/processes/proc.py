@@ -58,31 +58,49 @@ def pids() -> list[int]:
     return [int(name) for name in os.listdir(ROOT) if name.isdigit()]
 
 
-def stat(pid: int) -> Stat | None:
-    """None for a kernel thread. Raises OSError if the process is gone. It never blocks on the process."""
-    directory = f"{ROOT}/{pid}"
-    head, _, tail = read(directory + "/stat").rpartition(b") ")
+def glance(pid: int) -> tuple[int, int, bytes, bytes] | None:
+    """The parent, effective uid and name, and the rest of `stat` unread. None for a kernel thread.
+
+    Raises OSError if the process is gone. It never blocks on the process.
+    """
+    descriptor = os.open(f"{ROOT}/{pid}/stat", os.O_RDONLY)
+    try:
+        head, _, tail = os.read(descriptor, 1024).rpartition(b") ")
+        field = tail.split(None, 7)
+        if not field:
+            raise ProcessLookupError(pid)
+        if int(field[6]) & _KERNEL_THREAD:
+            return None
+        # The files of a process that hides its memory are root's, but its directory is not.
+        euid = os.fstat(descriptor).st_uid or os.stat(f"{ROOT}/{pid}").st_uid
+    finally:
+        os.close(descriptor)
+    return int(field[1]), euid, head.partition(b"(")[2], tail
+
+
+def parse(pid: int, ppid: int, euid: int, name: bytes, tail: bytes) -> Stat:
     field = tail.split(None, 22)
-    if not field:
-        raise ProcessLookupError(pid)
-    flags = int(field[6])
-    if flags & _KERNEL_THREAD:
-        return None
     headless = field[0] == b"Z" and int(field[17]) > 1
     return Stat(
         pid,
-        int(field[1]),
+        ppid,
         int(field[3]),
-        os.stat(directory).st_uid,
+        euid,
         int(field[19]),
         "S" if headless else field[0].decode(),
-        head.partition(b"(")[2].decode(errors="replace"),
+        name.decode(errors="replace"),
         field[4] != b"0",
         int(field[11]) + int(field[12]),
         int(field[21]),
-        bool(flags & _FORKED_ONLY),
+        bool(int(field[6]) & _FORKED_ONLY),
         headless,
     )
+
+
+def stat(pid: int) -> Stat | None:
+    """None for a kernel thread. Raises OSError if the process is gone."""
+    glanced = glance(pid)
+    return glanced and parse(pid, *glanced)
 
 
 def start_time(pid: int) -> int | None:

@@ -17,6 +17,9 @@ from .marks.base import Keeping, Suspect
 from .snapshot import Site, Snapshot
 
 _KEEPERS = {name: each for each in marks.ALL for name in each.keepers}
+# A `local` job's keeper is a shell of its owner's, so it is read anyway.
+_KEEPER_NAMES = {name.encode() for name in _KEEPERS} - {b"sh"}
+_DAEMON_NAMES = {name.encode() for name in clues.DAEMONS}
 
 
 def answer(**arguments: Any) -> list[Any]:
@@ -32,24 +35,18 @@ def survey(
     with_ports: bool = False,
 ) -> Snapshot:
     """The processes of `uids` (by default, of everyone), those in `pids`, and those around them."""
-    stats, vanished = _stats()
+    glances, vanished = _glances()
+    parents = {pid: glanced[0] for pid, glanced in glances.items()}
     children: dict[int, list[int]] = {}
-    for stat in stats.values():
-        children.setdefault(stat.ppid, []).append(stat.pid)
-    own = _descendants([os.getpid()], children) | _ancestors([os.getpid()], stats)
+    for pid, parent in parents.items():
+        children.setdefault(parent, []).append(pid)
+    own = _descendants([os.getpid()], children) | _ancestors([os.getpid()], parents)
 
-    if uids is None:
-        wanted = set(stats)
-    else:
-        owners = [pid for pid, stat in stats.items() if stat.euid in uids or pid in pids]
-        # A job's setuid and container processes have other uids. What pid 1 or sshd starts is not its doing.
-        parents = [pid for pid in owners if pid != 1 and stats[pid].name not in clues.DAEMONS]
-        keepers = [pid for pid, stat in stats.items() if stat.name in _KEEPERS and stat.name != "sh"]
-        daemons = [pid for pid, stat in stats.items() if stat.name in clues.DAEMONS]
-        wanted = {*owners, *daemons, *_descendants(parents + keepers, children)}
-    found, blocked = _details([stats[pid] for pid in wanted], with_files)
-    if len(wanted) < len(stats) and any(map(_in_job_cgroup, {each.cgroup for each in found.values()})):
-        adopted = [stat for pid, stat in stats.items() if pid not in wanted and _in_job_cgroup(_cgroup(pid))]
+    wanted = set(glances) if uids is None else _candidates(glances, children, uids, pids)
+    stats = {pid: proc.parse(pid, *glances[pid]) for pid in wanted}
+    found, blocked = _details(stats.values(), with_files)
+    if len(wanted) < len(glances) and any(map(_in_job_cgroup, {each.cgroup for each in found.values()})):
+        adopted = [proc.parse(pid, *glances[pid]) for pid in glances.keys() - wanted if _in_job_cgroup(_cgroup(pid))]
         more, also_blocked = _details(adopted, with_files)
         found.update(more)
         blocked |= also_blocked
@@ -57,11 +54,12 @@ def survey(
     # A process shows neither command nor variables for a moment while it exits or execs.
     vanished += len(wanted - found.keys() - blocked - zombies) + sum(not each.command for each in found.values())
 
-    shown = _ancestors([*found, *blocked, *zombies], stats)
-    shown.update({stats[pid].sid for pid in shown} & stats.keys())
+    shown = _ancestors([*found, *blocked, *zombies], parents)
+    shown.update({stat.sid for stat in stats.values()} & glances.keys())
+    stats = {pid: stats.get(pid) or proc.parse(pid, *glances[pid]) for pid in sorted(shown)}
     clients = any(each.sockets for pid, each in found.items() if pid not in own)
     reading = clues.Reading(
-        {pid: stats[pid] for pid in sorted(shown)},
+        stats,
         found,
         _keepings(stats, found, children),
         frozenset(blocked),
@@ -86,17 +84,30 @@ def _site(with_ports: bool) -> Site:
     return Site(proc.addresses(), clusters, ports if with_ports else None)
 
 
-def _stats() -> tuple[dict[int, proc.Stat], int]:
-    stats, vanished = {}, 0
+def _glances() -> tuple[dict[int, tuple[int, int, bytes, bytes]], int]:
+    glances, vanished = {}, 0
     for pid in proc.pids():
         try:
-            if stat := proc.stat(pid):
-                stats[pid] = stat
+            if glanced := proc.glance(pid):
+                glances[pid] = glanced
         except PermissionError:  # /proc is mounted with hidepid
             continue
         except OSError:
             vanished += 1
-    return stats, vanished
+    return glances, vanished
+
+
+def _candidates(
+    glances: Mapping[int, tuple[int, int, bytes, bytes]],
+    children: Mapping[int, Sequence[int]],
+    uids: Collection[int],
+    pids: Collection[int],
+) -> set[int]:
+    owners = {pid for pid, glanced in glances.items() if glanced[1] in uids} | (glances.keys() & pids)
+    named = {pid for pid, glanced in glances.items() if glanced[2] in _DAEMON_NAMES or glanced[2] in _KEEPER_NAMES}
+    daemons = {pid for pid in named if glances[pid][2] in _DAEMON_NAMES}
+    # A job's setuid and container processes have other uids. What pid 1 or sshd starts is not its doing.
+    return owners | daemons | _descendants((owners | named) - daemons - {1}, children)
 
 
 def _details(stats: Iterable[proc.Stat], with_files: bool) -> tuple[dict[int, Details], set[int]]:
@@ -154,11 +165,11 @@ def _descendants(roots: Iterable[int], children: Mapping[int, Sequence[int]]) ->
     return found
 
 
-def _ancestors(leaves: Iterable[int], stats: Mapping[int, proc.Stat]) -> set[int]:
+def _ancestors(leaves: Iterable[int], parents: Mapping[int, int]) -> set[int]:
     """The leaves too."""
     found = set()
     for pid in leaves:
-        while pid in stats and pid not in found:
+        while pid in parents and pid not in found:
             found.add(pid)
-            pid = stats[pid].ppid
+            pid = parents[pid]
     return found
