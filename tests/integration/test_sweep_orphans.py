@@ -69,7 +69,12 @@ def test_earlier_run_of_a_requeued_job_goes_and_the_new_run_stays(cluster, sched
     earlier = ranks(cluster, hosts=hosts_of(cluster, scheduler, job)[1:])
     time.sleep(2.2)  # schedulers count whole seconds
     if scheduler == "gridengine":
-        cluster.run(["qmod", "-f", "-rj", job])
+        script = cluster.processes("alice", "job.sh")
+        wait_until(lambda: cluster.queue(scheduler)[job] == "r", "the scheduler to see it run")
+        cluster.run(["qmod", "-rj", job])
+        # The old master may take a minute to be told.
+        cluster.signal(script | cluster.processes("alice", "^/usr/bin/mpirun.* -n 4 "), 9)
+        wait_until(lambda: len(cluster.processes("alice", "^/usr/bin/mpirun.* -n 4 ")) == 0, "the first run to end")
     else:
         cluster.run(["scontrol", "requeue", job])
         wait_until(lambda: cluster.queue("slurm")[job] == "PD", "the requeue")

@@ -32,7 +32,7 @@ def main(argv: list[str] | None = None) -> int:
 def _delete(ids: list[str] | None, owner: str | None) -> int:
     # Being set is what counts, whatever the value.
     order = job.Order(ids, owner, dry_run="CDELNOOP" in os.environ)
-    with reach.cluster(None) as (scheduler, fleet):
+    with reach.cluster(None, tie="gridengine") as (scheduler, fleet):
         result = job.clean(order, scheduler, fleet)
     if "CDELDEBUG" in os.environ:
         for row in result["processes"]:

@@ -8,6 +8,7 @@ import contextlib
 from collections.abc import Iterator
 
 from .. import fleet, schedulers, settings
+from ..errors import UsageError
 from ..head import Head
 from ..schedulers.base import Scheduler
 from ..transports.openssh import OpenSSH
@@ -31,12 +32,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 @contextlib.contextmanager
 def cluster(
-    scheduler: str | None, deadline: float = fleet.DEADLINE, fanout: int = fleet.FANOUT, python: str | None = None
+    scheduler: str | None,
+    deadline: float = fleet.DEADLINE,
+    fanout: int = fleet.FANOUT,
+    python: str | None = None,
+    tie: str | None = None,
 ) -> Iterator[tuple[Scheduler, fleet.Fleet]]:
-    """This host's scheduler, and its hosts over ssh."""
+    """This host's scheduler, and its hosts over ssh. A drop-in has no flag for a choice, so it names a `tie`."""
     with contextlib.closing(OpenSSH(python or settings.load()["python"])) as transport:
         hosts = fleet.Fleet(transport, deadline, fanout)
-        yield schedulers.choose(Head(timeout=deadline), scheduler), hosts
+        head = Head(timeout=deadline)
+        try:
+            chosen = schedulers.choose(head, scheduler)
+        except UsageError:
+            if not tie or scheduler or head.facts.settings["scheduler"] != "auto":
+                raise
+            chosen = schedulers.choose(head, tie)
+        yield chosen, hosts
 
 
 def as_asked(arguments: argparse.Namespace) -> contextlib.AbstractContextManager[tuple[Scheduler, fleet.Fleet]]:

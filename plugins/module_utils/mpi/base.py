@@ -11,6 +11,8 @@ from ..runs import Run
 
 Environment = Mapping[str, str]
 
+_COUNT = re.compile(r"[0-9]{1,7}")
+
 
 class Launch(NamedTuple):
     """One run of mpirun, told from all others by where its launcher listens."""
@@ -20,6 +22,24 @@ class Launch(NamedTuple):
     port: str
     serial: str = ""
     lasting: bool = False  # its daemons are meant to outlive whatever started them
+
+
+class Rank(NamedTuple):
+    """What a process's variables say. Its wrappers and its children say the same."""
+
+    mpi: str
+    namespace: str  # empty where only the daemon above it knows the launch
+    rank: int
+    local_rank: int | None
+    size: int | None
+
+
+def rank_from(env: Environment, mpi: str, namespace: str, rank: str, local_rank: str, size: str) -> Rank | None:
+    """Given the names of the three variables."""
+    own, local, count = (
+        int(env[name]) if _COUNT.fullmatch(env.get(name, "")) else None for name in (rank, local_rank, size)
+    )
+    return None if own is None else Rank(mpi, namespace, own, local, count)
 
 
 def _nothing(*_: object) -> None:
@@ -38,6 +58,8 @@ class Signature(NamedTuple):
     in_environment: Callable[[Environment], Launch | None] = _nothing
     job: Callable[[str, Environment], Run | None] = _nothing  # given a daemon's command, or else ""
     directories: Callable[[Environment, str, str], Sequence[str]] = _no_files  # given the command and host name too
+    rank_variables: Sequence[str] = ()  # read only when ranks are listed
+    rank: Callable[[Environment], Rank | None] = _nothing
     argument: str = ""  # marks a program of any name as one that shows its launch in its command, as a daemon does
     file_names: Sequence[str] = ()  # patterns for whole paths; nothing else is ever removed
 

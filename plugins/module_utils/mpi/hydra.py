@@ -3,7 +3,9 @@
 
 from __future__ import annotations
 
-from .base import Launch, Signature, option
+from .base import Environment, Launch, Rank, Signature, option, rank_from
+
+_RANK = ("PMI_RANK", "MPI_LOCALRANKID", "PMI_SIZE")
 
 
 def _in_command(command: str) -> Launch | None:
@@ -13,9 +15,17 @@ def _in_command(command: str) -> Launch | None:
     return Launch("Hydra", host, port) if host and port.isdecimal() else None
 
 
+def _rank(env: Environment) -> Rank | None:
+    # With -pmi-port, ranks get an id and learn the rest from their proxy.
+    rank = "PMI_RANK" if "PMI_RANK" in env else "PMI_ID"
+    return rank_from(env, "Hydra", "", rank, *_RANK[1:]) if "MPI_LOCALRANKID" in env else None
+
+
 SIGNATURE = Signature(
     "Hydra",
     daemons=("hydra_pmi_proxy", "pmi_proxy", "hydra_bstrap_pr"),
     in_command=_in_command,
+    rank_variables=(*_RANK, "PMI_ID"),
+    rank=_rank,
     file_names=(r"/dev/shm/(?:mpich_shar_tmp|Intel_MPI_|ucx_shm_posix_|psm[23]?_shm\.)[^/]+",),
 )

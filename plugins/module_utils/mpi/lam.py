@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from ..runs import Run
-from .base import Environment, Launch, Signature, option
+from .base import Environment, Launch, Rank, Signature, option, rank_from
 
 _SUFFIX = re.compile(r"sge-(\d+)-(?:undefined|(\d+))|slurm-(\d+)", re.ASCII)
 
@@ -33,12 +33,22 @@ def _directories(env: Environment, command: str, hostname: str) -> Sequence[str]
     return [f"{prefix.rstrip('/')}/lam-{env['USER']}@{hostname}" + (f"-{suffix}" if suffix else "")]
 
 
+def _rank(env: Environment) -> Rank | None:
+    # LAMJOBID is the node number and pid of mpirun.
+    namespace = "-".join(
+        filter(None, ["lam", env.get("LAM_MPI_SESSION_SUFFIX"), env.get("LAMJOBID", "").replace(":", ".")])
+    )
+    return rank_from(env, "LAM", namespace, "LAMRANK", "", "LAMWORLD")
+
+
 SIGNATURE = Signature(
     "LAM",
     ("LAM_MPI_SESSION_SUFFIX", "LAM_MPI_SESSION_PREFIX", "TMPDIR", "USER"),
     daemons=("lamd",),
     in_command=_in_command,
     job=_job,
+    rank_variables=("LAMRANK", "LAMWORLD", "LAMJOBID"),
+    rank=_rank,
     directories=_directories,
     file_names=(r"/.*/lam-[^/@]+@[^/]+",),
 )

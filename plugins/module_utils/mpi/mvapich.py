@@ -3,7 +3,10 @@
 
 from __future__ import annotations
 
-from .base import Environment, Launch, Signature, assignments
+from .base import Environment, Launch, Rank, Signature, assignments, rank_from
+
+_RANK = ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_SIZE")
+_FIRST_RANK = ("MPIRUN_RANK", "", "MPIRUN_NPROCS")
 
 
 def _in_environment(env: Environment) -> Launch | None:
@@ -13,11 +16,17 @@ def _in_environment(env: Environment) -> Launch | None:
     return None
 
 
+def _rank(env: Environment) -> Rank | None:
+    return rank_from(env, "MVAPICH", "", *_RANK) or rank_from(env, "MVAPICH", "", *_FIRST_RANK)
+
+
 SIGNATURE = Signature(
     "MVAPICH",
     tuple(prefix + name for prefix in ("MPISPAWN_MPIRUN_", "MPIRUN_") for name in ("HOST", "PORT", "ID")),
     daemons=("mpispawn",),
     in_command=lambda command: _in_environment(assignments(command)),
     in_environment=_in_environment,
+    rank_variables=(*_RANK, *filter(None, _FIRST_RANK)),
+    rank=_rank,
     file_names=(r"/(?:dev/shm|tmp)/(?:ib_shmem|ib_pool|ib_shmem_coll|slot_shmem)-[^/]+",),
 )

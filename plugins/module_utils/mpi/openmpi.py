@@ -6,9 +6,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from .base import Environment, Launch, Signature, option
+from .base import Environment, Launch, Rank, Signature, option, rank_from
 
 _URI = re.compile(r"([^;\\]+)\\?;.*?tcp6?://([^;]+):(\d+)")
+_RANK = ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE")
 _NAMESPACE = re.compile(r"prterun-(.+)-(\d+)@\d+")
 
 
@@ -33,12 +34,18 @@ def _directories(env: Environment, *_: str) -> Sequence[str]:
     return [env[name] for name in ("OMPI_MCA_orte_jobfam_session_dir", "PMIX_SERVER_TMPDIR") if name in env]
 
 
+def _rank(env: Environment) -> Rank | None:
+    return rank_from(env, "Open MPI", env.get("PMIX_NAMESPACE", ""), *_RANK)
+
+
 SIGNATURE = Signature(
     "Open MPI",
     ("OMPI_MCA_orte_hnp_uri", "OMPI_MCA_orte_jobfam_session_dir", "PMIX_SERVER_TMPDIR", "PMIX_NAMESPACE"),
     daemons=("orted", "prted"),
     in_command=_in_command,
     in_environment=_in_environment,
+    rank_variables=_RANK,
+    rank=_rank,
     directories=_directories,
     file_names=(
         r"/dev/shm/(?:vader_segment|sm_segment|open_mpi)\.[^/]+",

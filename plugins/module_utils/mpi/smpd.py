@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from .base import Environment, Launch, Signature, assignments, option
+from .base import Environment, Launch, Rank, Signature, assignments, option, rank_from
 
 
 def _in_environment(env: Environment) -> Launch | None:
@@ -20,10 +20,16 @@ def _in_command(command: str) -> Launch | None:
     return _in_environment(assignments(command))
 
 
+def _rank(env: Environment) -> Rank | None:
+    return rank_from(env, "MPICH2", env["PMI_KVS"], "PMI_RANK", "", "PMI_SIZE") if "PMI_KVS" in env else None
+
+
 SIGNATURE = Signature(
     "smpd",
     ("PMI_ROOT_HOST", "PMI_ROOT_PORT", "PMI_KVS"),
     daemons=("smpd",),
     in_command=_in_command,
     in_environment=_in_environment,
+    rank_variables=("PMI_RANK", "PMI_SIZE"),
+    rank=_rank,
 )

@@ -5,19 +5,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .. import mpi
 from . import marks, proc
 
-_WANTED = {
+WANTED = {
     "SSH_CONNECTION",
     *(name for each in marks.ALL for name in (*each.variables, each.restart, each.hook, each.alias) if name),
     *(name for each in mpi.ALL for name in each.variables),
 }
-# Environments hold secrets, so nothing else is ever taken from one.
-_VARIABLE = re.compile(b"\0(" + "|".join(sorted(_WANTED)).encode() + b")=([^\0]{0,1024})")
 MPI_DAEMONS = {name: each for each in mpi.ALL for name in each.daemons}
 _GPU = re.compile(r"/dev/(?:nvidia|dri/renderD|accel/accel)\d+")
 _LONGEST_COMMAND = 1 << 16
@@ -73,8 +71,13 @@ def has_gpus() -> bool:
     return "/dev/dri" in devices or "/dev/accel" in devices or any(map(_GPU.fullmatch, devices))
 
 
-def wanted_variables(environ: bytes) -> tuple[tuple[bytes, bytes], ...]:
-    return tuple(_VARIABLE.findall(b"\0" + environ))
+def picker(names: Iterable[str]) -> Callable[[bytes], tuple[tuple[bytes, bytes], ...]]:
+    """What takes some variables out of an environment. Environments hold secrets, so nothing else is ever taken."""
+    pattern = re.compile(b"\0(" + "|".join(sorted(names)).encode() + b")=([^\0]{0,1024})")
+    return lambda environ: tuple(pattern.findall(b"\0" + environ))
+
+
+wanted_variables = picker(WANTED)
 
 
 def environment(variables: Sequence[tuple[bytes, bytes]]) -> dict[str, str]:

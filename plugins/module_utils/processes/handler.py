@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import sys
 from collections.abc import Mapping
@@ -22,6 +23,10 @@ def handle(request: Mapping[str, Any]) -> Any:
         from . import survey
 
         return survey.answer(**arguments)
+    if operation == "ranks":
+        from . import ranks
+
+        return ranks.answer(**arguments)
     if operation in ("reap", "outlast"):
         from ..cleanup.reaper import outlast, reap
 
@@ -47,6 +52,7 @@ def handle(request: Mapping[str, Any]) -> Any:
 
 def serve() -> None:
     """Answer each line of standard input until it closes."""
+    gc.disable()  # it would only go over the survey again and again, and we do not live long
     for line in sys.stdin.buffer:
         try:
             answer = {"reply": handle(json.loads(line))}
