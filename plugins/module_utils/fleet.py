@@ -12,6 +12,7 @@ from .transports.base import Request, Transport, call_all
 
 DEADLINE = 30
 FANOUT = 64
+_ACTIVITIES = {"survey": "surveying", "outlast": "letting the job use its notice", "reap": "ending processes"}
 
 
 class Fleet:
@@ -21,6 +22,7 @@ class Fleet:
         deadline: float = DEADLINE,
         fanout: int = FANOUT,
         may_signal: Callable[[str], bool] = lambda host: True,
+        progress: Callable[[str], None] = lambda activity: None,
     ) -> None:
         if deadline <= 0 or fanout < 1:
             raise UsageError("the deadline and the fan-out must be above zero")
@@ -28,6 +30,7 @@ class Fleet:
         self.deadline = deadline
         self.fanout = fanout
         self.may_signal = may_signal
+        self.progress = progress
         self.asked: set[str] = set()
         self.failures: dict[str, HostError] = {}
 
@@ -40,7 +43,14 @@ class Fleet:
         """
         requests = {host: request for host, request in requests.items() if host not in self.failures}
         self.asked.update(requests)
-        replies, failures = call_all(self.transport, requests, self.deadline + working, self.fanout, receive)
+        activity = _ACTIVITIES.get(str(next(iter(requests.values()), {}).get("operation")), "asking")
+
+        def tell(done: int) -> None:
+            self.progress(f"{activity}: {done} of {len(requests)} hosts")
+
+        tell(0)
+        replies, failures = call_all(self.transport, requests, self.deadline + working, self.fanout, receive, tell)
+        self.progress("")
         self.failures.update(failures)
         return replies
 

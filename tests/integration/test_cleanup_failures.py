@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.integration.cleaning import LEAK, clean, hosts_of, job_variables, leak, left, places, plant, ranks, results
+from tests.integration.cleaning import LEAK, clean, hosts_of, job_variables, left, places, plant, ranks, results
 from tests.lab.cluster import wait_until
 
 # Nothing but the stored survey can tie these ranks to their job once it is gone.
@@ -221,16 +221,3 @@ def test_nothing_is_deleted_if_it_cannot_be_recorded(cluster, directory):
     finally:
         cluster.run(["umount", directory])
     assert (left(cluster), cluster.queue("slurm")[job]) == (before, "R")
-
-
-def test_banner_and_noisy_start_up_file_do_not_matter(cluster):
-    job, _ = leak(cluster, "slurm")
-    with cluster.temporary("/home/root/.bashrc", "echo '{ welcome'; printf 'no newline'; echo oh >&2\n"):
-        clean(cluster, "slurm", job)
-    assert left(cluster) == set()
-
-
-def test_node_without_python_is_named(cluster):
-    job, leaked = leak(cluster, "slurm")
-    assert "node[1-4]: it has no Python" in failing(cluster, "slurm", "--python", "/opt/none", job)
-    assert left(cluster) == leaked

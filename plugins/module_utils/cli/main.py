@@ -23,6 +23,9 @@ SUBCOMMANDS = {
     "doctor": "check whether jobwarden will work on this cluster",
 }
 
+# Those that visit hosts show their own progress, and the others print as they go.
+_ONLY_ASK_THE_SCHEDULER = ("jobs", "priority", "queues", "categories", "why")
+
 USAGE = "usage: jobwarden [--version] SUBCOMMAND [options]"
 
 
@@ -46,4 +49,14 @@ def main(argv: list[str] | None = None) -> int:
     subcommand = importlib.import_module(f"{__package__}.{name}")
     parser = front.Parser(f"jobwarden {name}", SUBCOMMANDS[name])
     subcommand.add_arguments(parser)
-    return front.guarded("jobwarden", lambda: subcommand.run(parser.parse(rest)))
+
+    def work() -> int:
+        arguments = parser.parse(rest)
+        if name not in _ONLY_ASK_THE_SCHEDULER:
+            return int(subcommand.run(arguments))
+        from . import progress
+
+        with progress.shown():
+            return int(subcommand.run(arguments))
+
+    return front.guarded("jobwarden", work)

@@ -6,12 +6,15 @@ from __future__ import annotations
 import argparse
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 from .. import fleet, schedulers, settings
 from ..errors import UsageError
 from ..head import Head
 from ..schedulers.base import Scheduler
 from ..transports.openssh import OpenSSH
+from ..transports.sessions import SessionTransport
+from . import progress
 from .front import seconds
 
 
@@ -28,28 +31,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--fanout", type=int, default=fleet.FANOUT, metavar="N", help="hosts at once (default %(default)s)"
     )
     group.add_argument("--python", metavar="PATH", help="on the nodes (default /usr/bin/python3)")
+    group.add_argument("--transport", choices=("openssh", "paramiko"), default="openssh", help="(default %(default)s)")
 
 
 @contextlib.contextmanager
-def cluster(
-    scheduler: str | None,
-    deadline: float = fleet.DEADLINE,
-    fanout: int = fleet.FANOUT,
-    python: str | None = None,
-    tie: str | None = None,
-) -> Iterator[tuple[Scheduler, fleet.Fleet]]:
-    """This host's scheduler, and its hosts over ssh. A drop-in has no flag for a choice, so it names a `tie`."""
-    with contextlib.closing(OpenSSH(python or settings.load()["python"])) as transport:
-        hosts = fleet.Fleet(transport, deadline, fanout)
-        head = Head(timeout=deadline)
+def hosts(
+    deadline: float = fleet.DEADLINE, fanout: int = fleet.FANOUT, python: str | None = None, transport: str = "openssh"
+) -> Iterator[fleet.Fleet]:
+    """The compute hosts, over ssh."""
+    with contextlib.closing(_transport(transport)(python or settings.load()["python"])) as opened, progress.shown():
+        yield fleet.Fleet(opened, deadline, fanout, progress=progress.say)
+
+
+def _transport(name: str) -> type[SessionTransport]:
+    if name == "openssh":
+        return OpenSSH
+    try:
+        from ...plugin_utils.paramiko_transport import Paramiko
+    except ImportError:
+        raise UsageError("--transport paramiko needs the jobwarden that pip installs") from None
+    return Paramiko
+
+
+@contextlib.contextmanager
+def cluster(scheduler: str | None, *how: Any, tie: str | None = None) -> Iterator[tuple[Scheduler, fleet.Fleet]]:
+    """This host's scheduler, and `hosts(*how)`. A drop-in has no flag for a choice of two, so it names a `tie`."""
+    with hosts(*how) as reached:
+        head = Head(timeout=reached.deadline)
         try:
             chosen = schedulers.choose(head, scheduler)
         except UsageError:
             if not tie or scheduler or head.facts.settings["scheduler"] != "auto":
                 raise
             chosen = schedulers.choose(head, tie)
-        yield chosen, hosts
+        yield chosen, reached
 
 
 def as_asked(arguments: argparse.Namespace) -> contextlib.AbstractContextManager[tuple[Scheduler, fleet.Fleet]]:
-    return cluster(arguments.scheduler, arguments.deadline, arguments.fanout, arguments.python)
+    return cluster(arguments.scheduler, arguments.deadline, arguments.fanout, arguments.python, arguments.transport)

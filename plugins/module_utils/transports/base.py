@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..errors import HostError, JobwardenError
@@ -37,11 +37,17 @@ class InProcess(Transport):
 
 
 def call_all(
-    transport: Transport, requests: Mapping[str, Request], deadline: float, fanout: int, receive: Any = None
+    transport: Transport,
+    requests: Mapping[str, Request],
+    deadline: float,
+    fanout: int,
+    receive: Callable[[str, Any], Any] | None,
+    tell: Callable[[int], None],
 ) -> tuple[dict[str, Any], dict[str, HostError]]:
     """Call hosts, `fanout` at a time, and return their replies and their failures.
 
     `receive(host, reply)` converts each reply as it arrives, so that the raw ones need not all be held.
+    `tell` hears how many hosts are done.
     """
     replies: dict[str, Any] = {}
     failures: dict[str, HostError] = {}
@@ -67,6 +73,7 @@ def call_all(
                 failures[host] = error
             except Exception as fault:  # ours, and a thread would swallow it
                 faults.append(fault)
+            tell(len(replies) + len(failures))
 
     threads = [threading.Thread(target=work, daemon=True) for _ in range(min(fanout, len(waiting)))]
     for thread in threads:
