@@ -85,10 +85,6 @@ def groups(groups: Sequence[str]) -> dict[str, tuple[int, list[int]] | None]:
     return found
 
 
-def paused() -> bool:
-    return os.path.lexists(settings.load()["pause_file"])
-
-
 def host_names(addresses: Sequence[str]) -> dict[str, list[str]]:
     import socket
 

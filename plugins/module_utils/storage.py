@@ -24,6 +24,11 @@ def log_directory() -> str:
     return _base("log_dir")
 
 
+def is_paused() -> bool:
+    """Whether this host's pause file stops everything that ends processes unasked."""
+    return os.path.lexists(settings.load()["pause_file"])
+
+
 def _base(setting: str) -> str:
     uid = os.geteuid()
     return str(settings.load()[setting]) if uid == 0 else f"{USER_DIRECTORIES}{uid}"

@@ -35,6 +35,14 @@ def handle(request: Mapping[str, Any]) -> Any:
         from ..cleanup import records
 
         return getattr(records, operation)(**arguments)
+    if operation == "checkup":
+        from . import checkup
+
+        return checkup.answer()
+    if operation == "paused":
+        from .. import storage
+
+        return storage.is_paused()
     if operation == "audit":
         from .. import audit
 
@@ -43,7 +51,7 @@ def handle(request: Mapping[str, Any]) -> Any:
         from . import signals
 
         return signals.interrupt_group(**arguments)
-    if operation in ("facts", "run", "read", "installed", "uids", "users", "groups", "paused", "host_names"):
+    if operation in ("facts", "run", "read", "installed", "uids", "users", "groups", "host_names"):
         from .. import head_duties
 
         return getattr(head_duties, operation)(**arguments)

@@ -27,6 +27,11 @@ def _pidfd(pid: int) -> Iterator[int | None]:
         os.close(descriptor)
 
 
+def has_pidfds() -> bool:
+    with _pidfd(os.getpid()) as descriptor:
+        return descriptor is not None
+
+
 def send(pid: int, start: int, *numbers: int) -> bool:
     """Whether the process was still there to get the first signal. Raises PermissionError."""
     sent = False

@@ -9,7 +9,7 @@ import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from .. import settings
+from .. import storage
 from ..runs import Run
 from . import abandonable, clues, details, marks, proc
 from .details import Details
@@ -72,7 +72,7 @@ def survey(
     uptime = proc.uptime()
     identity = os.geteuid(), reading.hostname, proc.boot_id()
     clock = uptime, time.time() - uptime, proc.TICKS
-    paused = os.path.lexists(settings.load()["pause_file"])
+    paused = storage.is_paused()
     site = _site(with_ports) if with_site else None
     return Snapshot(processes, sorted(own & shown), *identity, *clock, vanished, paused, site)
 
