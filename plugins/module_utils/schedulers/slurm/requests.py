@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Read what each Slurm job asks for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from ...mirror.picture import Entry, Row, row_of
+from ...mirror.reader import final_usage
+from . import details
+
+# squeue's name for each part of a request, and sbatch's. It already writes each time and size in one way.
+_OPTIONS = {
+    "Partition": "partition",
+    "QOS": "qos",
+    "MaxNodes": "nodes",
+    "NumTasks": "ntasks",
+    "NumCPUs": "cpus",
+    "cpus-per-task": "cpus-per-task",
+    "NTPerNode": "ntasks-per-node",
+    "MinCpus": "mincpus",
+    "sct": "extra-node-info",
+    "TimeLimit": "time",
+    "MinMemory": "mem",
+    "MinTmpDisk": "tmp",
+    "tres-per-job": "tres-per-job",
+    "tres-per-node": "tres-per-node",
+    "tres-per-socket": "tres-per-socket",
+    "tres-per-task": "tres-per-task",
+    "cpus-per-tres": "cpus-per-tres",
+    "mem-per-tres": "mem-per-tres",
+    "Feature": "constraint",
+    "Licenses": "licenses",
+    "Reservation": "reservation",
+    "ReqNodes": "nodelist",
+    "OverSubscribe": "oversubscribe",
+    "Contiguous": "contiguous",
+}
+_OWN = ("GroupName", "Account", "PriorityLong", "Nice", "Dependency")
+FIELDS = (*details.FIELDS, *_OWN, *_OPTIONS, "tres-alloc")
+
+_NOTHING = frozenset(("", "0", "N/A", "(null)", "*:*:*", "OK", "UNLIMITED", "NOT_SET", "Partition_Limit"))
+_ONE_BY_DEFAULT = ("nodes", "ntasks", "cpus-per-task")
+
+
+def rows(listing: Iterable[Sequence[str]]) -> Iterator[Row]:
+    """Rows of FIELDS."""
+    known: dict[tuple[str, ...], tuple[str, ...]] = {}
+    own, asked = len(details.FIELDS), len(details.FIELDS) + len(_OWN)
+    for cells in listing:
+        job = details.job(cells[:own])
+        group, account, priority, nice, after = cells[own:asked]
+        key = tuple(cells[asked:])
+        entry = Entry(
+            id=job.number if job.tasks else job.id,  # each part of a heterogeneous job has a request of its own
+            name=job.name,
+            owner=job.owner,
+            request=known.get(key) or known.setdefault(key, _request(key)),
+            group=group,
+            project="" if account == "(null)" else account,
+            priority=float(priority) if priority.isdigit() else None,
+            nice=int(nice) if nice.lstrip("-").isdigit() else 0,
+            after="" if after == "(null)" else after,
+        )
+        yield row_of(job, entry, final_usage(job), job.run.job)
+
+
+def _request(cells: Sequence[str]) -> tuple[str, ...]:
+    *values, totals = cells
+    asked = dict(zip(_OPTIONS.values(), values))
+    if (fewest := str(fewest_nodes(totals))) != asked["nodes"]:
+        asked["nodes"] = f"{fewest}-{asked['nodes']}"
+    implied = {"cpus": "ntasks", "mincpus": "cpus-per-task"}
+    for option in [option for option, other in implied.items() if asked[option] == asked[other]]:
+        del asked[option]
+    # Only the total tells memory for each CPU from memory for each node.
+    if asked["mem"] not in _NOTHING and (total := re.search(r"\bmem=([^,]+)", totals)) and total[1] != asked["mem"]:
+        asked["mem-total"] = total[1]
+    request = [f"partition={name}" for name in sorted(asked.pop("partition").split(","))]
+    for option, value in asked.items():
+        if value not in _NOTHING and not (value == "1" and option in _ONE_BY_DEFAULT):
+            request.append(f"{option}={_in_order(option, value)}")
+    return tuple(request)
+
+
+def fewest_nodes(totals: str) -> int:
+    """From tres-alloc. For a waiting job, squeue's count of nodes may be the top of its range, or an estimate."""
+    found = re.search(r"\bnode=(\d+)(K?)", totals)
+    return int(found[1]) * (1024 if found[2] else 1) if found else 1
+
+
+def _in_order(option: str, value: str) -> str:
+    if option == "constraint":  # order means nothing while there is only one kind of operator
+        operators = set(re.findall(r"[&|\[(,]", value))
+        return min(operators).join(sorted(re.split(r"[&|]", value))) if operators in ({"&"}, {"|"}) else value
+    if option == "licenses" or "tres" in option:
+        return ",".join(sorted(item.removesuffix(":1") for item in value.split(",")))
+    return value
