@@ -11,11 +11,16 @@ from typing import Any
 from .errors import JobwardenError
 
 PATH = "/etc/jobwarden/settings.json"
+# The logs role has a file of its own, so that it and the tools role can come and go separately.
+LOGS_PATH = "/etc/jobwarden/logs.json"
 
 DEFAULTS: dict[str, Any] = {
     "scheduler": "auto",
     "state_dir": "/var/lib/jobwarden",
     "log_dir": "/var/log/jobwarden",
+    "log_managed": False,  # log_dir was made for us, with a place for users' entries
+    "log_shared": False,  # the directories beside log_dir are other hosts'
+    "log_syslog": "",  # the socket that gets a copy of each entry
     "min_uid": 1000,
     "python": "/usr/bin/python3",
     # For everything that ends processes unasked: sweeps, epilogs and event rules.
@@ -29,21 +34,29 @@ DEFAULTS: dict[str, Any] = {
 @functools.cache
 def load() -> dict[str, Any]:
     """This host's settings over the defaults."""
+    return {**DEFAULTS, **_read(PATH), **_read(LOGS_PATH)}
+
+
+def _read(path: str) -> dict[str, Any]:
     try:
-        with open(PATH, encoding="utf-8-sig") as file:
+        with open(path, encoding="utf-8-sig") as file:
             status = os.fstat(file.fileno())
             if status.st_uid != 0 or status.st_mode & 0o022:
-                raise JobwardenError(f"{PATH} must belong to root and be writable by no one else")
-            found = json.load(file)
+                raise JobwardenError(f"{path} must belong to root and be writable by no one else")
+            return checked(json.load(file), path)
     except FileNotFoundError:
-        return DEFAULTS
+        return {}
     except (OSError, ValueError) as error:
-        raise JobwardenError(f"{PATH} cannot be read: {error}") from None
+        raise JobwardenError(f"{path} cannot be read: {error}") from None
+
+
+def checked(found: object, source: str) -> dict[str, Any]:
+    """Parsed JSON, if it is a set of settings."""
     if not isinstance(found, dict):
-        raise JobwardenError(f"{PATH} must hold one JSON object")
+        raise JobwardenError(f"{source} must hold one JSON object")
     for name, value in found.items():
         if name not in DEFAULTS:
-            raise JobwardenError(f"{PATH}: there is no setting {name!r}; there are {', '.join(DEFAULTS)}")
+            raise JobwardenError(f"{source}: there is no setting {name!r}; there are {', '.join(DEFAULTS)}")
         if type(value) is not type(DEFAULTS[name]):
-            raise JobwardenError(f"{PATH}: {name} is {json.dumps(value)}; write it like {json.dumps(DEFAULTS[name])}")
-    return {**DEFAULTS, **found}
+            raise JobwardenError(f"{source}: {name} is {json.dumps(value)}; write it like {json.dumps(DEFAULTS[name])}")
+    return found

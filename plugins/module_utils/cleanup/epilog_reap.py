@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The rest of an epilog that has found something: a cleanup of this one host, under the site's brakes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, cast
+
+from .. import audit
+from ..errors import JobwardenError
+from ..fleet import Fleet
+from ..head import Head
+from ..schedulers.base import Scheduler
+from ..transports.base import InProcess
+from . import policy, report
+from .inquiry import Inquiry, has_members
+from .verdicts import STRAY, Case
+
+
+class _Unasked(NamedTuple):
+    """All that an inquiry needs of a scheduler. A thousand epilogs must not call the real one at once."""
+
+    name: str
+    head: Head
+    clusters: list[str]
+
+    def cluster_names(self) -> list[str]:
+        return self.clusters
+
+
+def reap(result: dict[str, Any], case: Case, clusters: Mapping[str, list[str]], grace: float) -> dict[str, Any]:
+    (target,) = case.targets.values()
+    head, dry_run = Head(), result["dry_run"]
+    host, scheduler = head.facts.hostname, target.run.scheduler
+    head.facts = head.facts._replace(who=f"{head.facts.who} (epilog)")
+    case = case._replace(exemptions=policy.exemptions(head))
+    inquiry = Inquiry(cast(Scheduler, _Unasked(scheduler, head, clusters[scheduler])), Fleet(InProcess()))
+    inquiry.survey([host], {target.uid or 0}, with_files=True)
+    inquiry.trace()
+    findings = inquiry.judge(case).get(host, ())
+    snapshot = inquiry.snapshots.get(host)
+    if snapshot and not dry_run and (has_members(findings) or snapshot.vanished):
+        inquiry.reap(case, [host], grace)
+
+    # The owner's other processes are for sweeps to report, and the epilog is no leftover.
+    own = snapshot.own if snapshot else ()
+    rows = report.processes(inquiry, case, dry_run)
+    result["processes"] = [row for row in rows if row["verdict"] != STRAY and row["pid"] not in own]
+    result["files"] = report.files(inquiry, dry_run)
+    result["changed"] = report.has_changed(result)
+    problems = report.problems(inquiry)
+    summary = f"Job {target.label}: {', '.join(report.deeds(result)) or 'nothing was ended'}."
+    report.conclude(result, summary, problems, inquiry.warnings)
+    try:
+        _log(result)
+    except JobwardenError as error:
+        problems.append((None, str(error)))
+    return report.conclude(result, summary, problems, inquiry.warnings)
+
+
+def _log(result: Mapping[str, Any]) -> None:
+    """Nobody reads an epilog's output, so this is its report."""
+    run = {key: result[key] for key in ("scheduler", "job", "dry_run")}
+    leftovers = [{"event": "leftover", **row, **run} for row in result["processes"]]
+    audit.append("epilog", [*leftovers, *({"event": "fault", **run, **problem} for problem in result["problems"])])

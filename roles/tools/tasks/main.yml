@@ -1,0 +1,7 @@
+---
+- name: Compare the host with what it should have
+  ansible.builtin.import_tasks: plan.yml
+
+- name: Make the changes
+  ansible.builtin.include_tasks: apply.yml
+  when: _tools_answer.changes | length > 0 and not ansible_check_mode
