@@ -2,8 +2,10 @@
 # ansible-playbook deploy.yml [-e jobwarden_enforce=true] [-e epilog_configure=true] [-e state=absent]
 - name: Install the tools and the logs
   hosts: &everywhere >-
-    {{ ['login', 'compute'] | select('in', groups) | list + [scheduler_host | default('head' if groups.head | default([]) else 'localhost')]
-       if groups.compute | default([]) else undef('the inventory needs a group named compute, with the hosts that run jobs') }}
+    {{ undef('the inventory needs a group named compute, with the hosts that run jobs') if not groups.compute | default([])
+       else undef('scheduler_host must be in the inventory') if scheduler_host | default('localhost') not in groups.all + ['localhost']
+       else ['head', 'login', 'compute'] | select('in', groups) | list
+            + [scheduler_host | default(groups.head[0]) | default('localhost')] }}
   become: true
   gather_facts: false
   tasks:

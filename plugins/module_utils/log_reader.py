@@ -25,8 +25,9 @@ def read(log: str) -> tuple[list[dict[str, Any]], list[str]]:
     complaints = []
     for path, host, is_roots in _files(log):
         try:
-            for entry in _entries(path, is_roots):
-                entries.append({**entry, "logged_on": host})
+            if os.geteuid() in (0, os.lstat(path).st_uid):  # anyone can give a file the caller's name
+                for entry in _entries(path, is_roots):
+                    entries.append({**entry, "logged_on": host})
         except (OSError, EOFError, zlib.error, JobwardenError) as error:
             complaints.append(f"{path}: {getattr(error, 'strerror', None) or error}")
     return sorted(entries, key=lambda entry: entry["time"]), complaints

@@ -46,7 +46,7 @@ def ending(env: Mapping[str, str], uid: int, scheduler: str | None = None) -> En
         job, owner, restart = (env.get(f"SLURM_JOB_{name}", "") for name in ("ID", "UID", "RESTART_COUNT"))
         if job.isdecimal() and owner.isdecimal() and (cluster := env.get("SLURM_CLUSTER_NAME")):
             return Ending(Run("slurm", job), cluster, int(owner), int(restart) if restart.isdecimal() else None)
-    if scheduler == "gridengine" and "SGE_JOBEXIT_STAT" in env and "JOB_ID" in env:
+    if scheduler == "gridengine" and env.get("SGE_JOBEXIT_STAT") and "JOB_ID" in env:
         if uid == 0:
             raise UsageError("Grid Engine's epilog has the user's environment, so it must not run as root; drop root@")
         if run := gridengine.MARKS.named(env):

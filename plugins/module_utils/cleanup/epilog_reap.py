@@ -14,7 +14,7 @@ from ..schedulers.base import Scheduler
 from ..transports.base import InProcess
 from . import policy, report
 from .inquiry import Inquiry, has_members
-from .verdicts import STRAY, Case
+from .verdicts import MEMBER, STRAY, Case
 
 
 class _Unasked(NamedTuple):
@@ -44,8 +44,11 @@ def reap(result: dict[str, Any], case: Case, clusters: Mapping[str, list[str]], 
 
     # The owner's other processes are for sweeps to report, and the epilog is no leftover.
     own = snapshot.own if snapshot else ()
-    rows = report.processes(inquiry, case, dry_run)
-    result["processes"] = [row for row in rows if row["verdict"] != STRAY and row["pid"] not in own]
+    result["processes"] = [
+        {**row, "result": report.WOULD_END} if dry_run and outcome.verdict == MEMBER else row
+        for _, outcome, row in report.rows(inquiry.outcomes, head, case)
+        if outcome.verdict != STRAY and outcome.pid not in own
+    ]
     result["files"] = report.files(inquiry, dry_run)
     result["changed"] = report.has_changed(result)
     problems = report.problems(inquiry)

@@ -84,10 +84,10 @@ def _describe_subcommands(parsers: Mapping[str, argparse.ArgumentParser]) -> lis
 
 
 def _subcommand_words(parsers: Mapping[str, argparse.ArgumentParser]) -> Words:
-    from ..schedulers import BACK_ENDS
+    from ..schedulers import NAMES
 
     words: dict[str, Sequence[str]] = {"*:jobwarden": [*parsers, "--help", "--version"]}
-    words["*:--scheduler"] = ["auto", *BACK_ENDS]
+    words["*:--scheduler"] = ["auto", *NAMES]
     for name, parser in parsers.items():
         for action in parser._actions:
             if action.nargs != 0:  # a value comes next: one of its choices, or else a file

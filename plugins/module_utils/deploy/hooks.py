@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """What the scheduler runs as its epilog, and the change that hooks ours in or out. It changes nothing itself.
 
-    python3 -I -S - REQUEST < hooks.py
+python3 -I -S - REQUEST < hooks.py
 """
 
 from __future__ import annotations

@@ -75,13 +75,12 @@ class Installation:
         self.release = self.home / _sha256(repr(build).encode())[:16]
         self.needs_upload = request.present and not _is_intact(self.release)
         self.record = Path(request.record)
-        recorded = json.loads(self.record.read_text()) if self.record.exists() else {"version": VERSION}
-        if recorded["version"] != VERSION:
-            raise Refusal(f"{self.record} has version {recorded['version']}; deploy with the jobwarden that wrote it")
-        self.owned = {kind: set(map(Path, recorded.get(kind, ()))) for kind in ("links", "files", "homes", "made")}
+        self.owned = _recorded(self.record)
         self.files = {Path(path): text for path, text in request.files.items() if request.present}
         self.links = {
-            self.prefix / place.format(command): self.home / "current" / (kind if kind == "run" else f"{command}.{kind}")
+            self.prefix / place.format(command): self.home
+            / "current"
+            / (kind if kind == "run" else f"{command}.{kind}")
             for command in (request.commands if request.present else ())
             for kind, place in PLACES.items()
         }
@@ -164,7 +163,7 @@ class Installation:
         self._own("homes", self.home)
         _link(self.home / "current", Path(self.release.name))
         os.utime(self.release)
-        releases = sorted((each.parent for each in self.home.glob("[0-9a-f]*/checksum")), key=os.path.getmtime)
+        releases = sorted(self.home.glob("[0-9a-f]" * len(self.release.name)), key=os.path.getmtime)
         for old in [release for release in releases if release != self.release][:-OLD_RELEASES_KEPT]:
             shutil.rmtree(old, ignore_errors=True)
 
@@ -214,6 +213,18 @@ class Installation:
         listed = {kind: sorted(map(str, paths)) for kind, paths in self.owned.items()}
         self.record.parent.mkdir(parents=True, exist_ok=True)
         _write(self.record, json.dumps({"version": VERSION, **listed}, indent=2).encode())
+
+
+def _recorded(record: Path) -> dict[str, set[Path]]:
+    """Our links, files and homes of releases, and the directories that we made for them."""
+    kinds = "links", "files", "homes", "made"
+    if not record.exists():
+        return {kind: set() for kind in kinds}
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        listed = json.loads(record.read_text())
+        if listed["version"] == VERSION:
+            return {kind: set(map(Path, listed[kind])) for kind in kinds}
+    raise Refusal(f"{record} is damaged or from a later jobwarden. Deploy with that one, or remove the file.")
 
 
 def _compiled(sources: bytes) -> bytes:

@@ -15,5 +15,5 @@
 - name: Keep them, but take no more
   ansible.builtin.file:
     path: "{{ _logs_host_dir }}/users"
-    mode: "0711"
+    mode: "0755"
   when: _logs_users.stat.exists

@@ -20,8 +20,8 @@
   loop:
     # 0755, because parents that are created on the way get the same mode. The files in it are 0600.
     - {path: "{{ _logs_host_dir }}", mode: "0755"}
-    # Users can add files, but can neither list them nor remove another's.
-    - {path: "{{ _logs_host_dir }}/users", mode: "1733"}
+    # Users can add files, which are private, and cannot remove another's.
+    - {path: "{{ _logs_host_dir }}/users", mode: "1777"}
     - {path: "{{ _logs_settings_file | dirname }}", mode: "0755"}
 
 - name: Start the audit log, whose rotation also expires users' files

@@ -7,7 +7,8 @@
   when: sweep_timer_state == 'present'
 
 - name: Start or remove the systemd timer
-  ansible.builtin.include_tasks: "{{ 'timer' if _sweep_timer_wanted == 'systemd' else 'no_timer' }}.yml"
+  ansible.builtin.include_tasks:
+    file: "{{ 'timer' if _sweep_timer_wanted == 'systemd' else 'no_timer' }}.yml"
   when: _sweep_timer_wanted == 'systemd' or 'units' in _sweep_timer_host.stdout_lines
 
 - name: Write the cron entry

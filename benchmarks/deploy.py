@@ -1,0 +1,50 @@
+import time
+
+from tests.integration.cleaning import recap
+from tests.integration.deploying import JOBWARDEN, deploy, install
+from tests.lab.cluster import Cluster
+
+from .timing import Figure, duration, under
+
+# Timed on the node, so that entering it is not counted.
+MEDIAN = """
+import statistics, subprocess, sys, time
+def once():
+    start = time.perf_counter()
+    subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
+print(1000 * statistics.median(once() for _ in range(31)))
+"""
+CROWD = "for _ in {1..500}; do setsid -f sleep 900; done &>/dev/null"
+EPILOG = {
+    "SLURM_SCRIPT_CONTEXT": "epilog_slurmd",
+    "SLURM_JOB_ID": "7",
+    "SLURM_JOB_UID": "2001",
+    "SLURM_CLUSTER_NAME": "c",
+}
+
+
+def run(options):
+    install("cron", "logrotate")
+    with Cluster(16, schedulers="slurm") as cluster:
+
+        def play():
+            start = time.perf_counter()
+            said = deploy(cluster, "--forks", "17", scheduler="slurm", jobwarden_enforce=True).stdout
+            return said, duration(time.perf_counter() - start)
+
+        def median(*command, env=None):
+            return float(cluster.run(["/usr/bin/python3", "-c", MEDIAN, *command], "node1", env=env).stdout)
+
+        yield Figure("deploy.yml on 16 nodes and a head, from nothing", play()[1])
+        said, took = play()
+        idle = not any(counts["changed"] for counts in recap(said).values())
+        lean = idle and "Send the zipapp" not in said and "Gathering Facts" not in said
+        yield Figure("deploy.yml on 16 nodes and a head, nothing to change", took, "", "", "no zipapp, no facts", lean)
+
+        yield under("Installed `jobwarden --version`", median(JOBWARDEN, "--version"), 40, "ms")
+        # The script hides failures, and a failure would be quick.
+        assert "left nothing" in cluster.run([JOBWARDEN, "epilog"], "node1", env=EPILOG).stdout
+        yield under("Epilog, nothing leaked", median("/etc/jobwarden/epilog", env=EPILOG), 100, "ms")
+        cluster.run(CROWD, "node1", "bob")
+        yield under("Epilog, beside 500 other processes", median("/etc/jobwarden/epilog", env=EPILOG), 100, "ms")

@@ -1,0 +1,3 @@
+---
+scenario:
+  test_sequence: [prepare, check, converge, idempotence, verify]

@@ -1,0 +1,3 @@
+---
+scenario:
+  test_sequence: [check, converge, idempotence, verify]

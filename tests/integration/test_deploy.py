@@ -1,0 +1,119 @@
+"""One cluster, taken from nothing to deployed and back. The tests are in that order."""
+
+import json
+
+import pytest
+
+from tests.integration.cleaning import LEAK, job_variables, left, plant, recap
+from tests.integration.deploying import JOBWARDEN, deploy, install, installed_files, logged
+from tests.lab import pythons
+from tests.lab.cluster import Cluster
+
+HOSTS = ("head", "node1", "node2")
+SITE = {
+    "scheduler": "slurm",
+    "sweep_timer_options": ["--min-age", 0, "--exempt-command", "it's $(touch /tmp/run) %"],
+    "sweep_timer_prometheus": "/tmp/sweep metrics.prom",
+    "tools_profiles": {"small": {"scheduler": "slurm", "max_processes": 1, "warning": "$HOME's `x` é"}},
+}
+
+
+@pytest.fixture(scope="module")
+def old_python():
+    return pythons.obtain("3.9") or pytest.skip("there is no Python 3.9, nor micromamba or uv to get one")
+
+
+@pytest.fixture(scope="module")
+def lab(needs_root, old_python):
+    install("cron", "logrotate")
+    with Cluster(2, binds=[old_python.parents[1]], schedulers="slurm") as cluster:
+        cluster.at_first = {host: installed_files(cluster, host) for host in HOSTS}
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def site(lab, old_python):
+    groups = f"[old]\nnode2\n[old:vars]\ntools_python={old_python}\njobwarden_enforce=true\n"
+    return lambda *options, **more: deploy(lab, *options, groups=groups, **SITE, **more)
+
+
+@pytest.fixture(scope="module")
+def deployed(site):
+    return site().stdout
+
+
+def test_check_mode_lists_the_changes_and_makes_none(lab, site):
+    said = site("--check", "--limit", "master,node1").stdout
+    assert "link /usr/local/bin/cdel" in said
+    assert {host: installed_files(lab, host) for host in HOSTS} == lab.at_first
+    assert not lab.file("/var/log/jobwarden").exists()
+
+
+def test_scheduler_change_is_printed_and_not_made(lab, deployed):
+    assert "make the last Epilog line Epilog=/etc/jobwarden/epilog" in deployed
+    assert "jobwarden" not in lab.run("scontrol show config; cat /etc/slurm/slurm.conf").stdout
+
+
+def test_second_run_changes_nothing_sends_no_zipapp_and_gathers_no_facts(site, deployed):
+    said = site().stdout
+    assert {host: counts["changed"] for host, counts in recap(said).items()} == {"master": 0, "node1": 0, "node2": 0}
+    assert "Send the zipapp" in deployed
+    assert "Send the zipapp" not in said
+    assert "Gathering Facts" not in said
+
+
+def test_each_group_runs_the_command_with_its_own_python_and_jmespath(lab, deployed, old_python):
+    for host, python in (("node1", "/usr/bin/python3"), ("node2", old_python)):
+        assert lab.run(["head", "-1", JOBWARDEN], host).stdout == f"#!{python} -IS\n"
+        asked = lab.run([JOBWARDEN, "cleanup", "-n", "--query", "scheduler", "999"], host, "alice")
+        assert json.loads(asked.stdout) == "slurm"
+
+
+@pytest.mark.parametrize("host", ["head", "node2"])
+def test_installed_cdel_cleans_a_job_on_every_node_from_either_python(cluster, deployed, host):
+    job = cluster.start_mpi("slurm", LEAK, nodes=2)
+    for node in cluster.nodes:
+        plant(cluster, "leftover", node, env=job_variables("slurm", job))
+    python = ["--python", "/usr/bin/python3"]
+    cluster.run(["/usr/local/bin/cdel", job] if host == "head" else [JOBWARDEN, "cleanup", *python, job], host)
+    assert left(cluster) == set()
+    assert {entry["host"] for entry in logged(cluster, "audit", host) if entry.get("job") == job} >= {"node1", "node2"}
+
+
+def test_users_submission_obeys_the_profile_and_is_logged_with_her_cleanup(cluster, deployed):
+    submit = "/usr/local/bin/ugsubmit {} -cluster small --- /bin/sleep 100"
+    assert cluster.run(submit.format(2), user="alice", check=False).returncode == 2
+    said = cluster.run(submit.format(1), user="alice")
+    assert "$HOME's `x` é" in said.stderr
+    (entry,) = logged(cluster, "submissions", "head")
+    cluster.run(["/usr/local/bin/cdel", entry["job"]], user="alice")
+    (deleted,) = [row for row in logged(cluster, "audit", "head", "alice") if row["event"] == "delete"]
+    assert (entry["author"], deleted["author"], deleted["job"]) == ("alice", "alice", entry["job"])
+
+
+def test_scheduled_sweep_ends_orphans_only_in_the_group_that_enforces(cluster, deployed):
+    for host in cluster.nodes:
+        job = cluster.submit("slurm", "setsid -f sleep 600; echo ready; sleep 600", "-w", host)
+        cluster.wait_for_output("slurm", job)
+        cluster.delete("slurm", job)
+    assert {process.host for process in left(cluster)} == {"node1", "node2"}
+    command = cluster.file("/etc/cron.d/jobwarden-sweep").read_text().rpartition(" root ")[2]
+    assert cluster.run(["env", "-i", "/bin/sh", "-c", command]).stderr == ""
+    assert {process.host for process in left(cluster)} == {"node1"}
+    assert "would end" in cluster.file("/var/log/jobwarden-sweep.txt").read_text()
+    assert cluster.file("/tmp/sweep metrics.prom").exists()
+    assert not cluster.file("/tmp/run").exists()
+
+
+def test_failed_sweep_speaks_so_that_cron_mails_it(lab, deployed):
+    with lab.temporary("/usr/local/sbin/squeue", "#!/bin/sh\necho broken >&2; exit 1\n"):
+        done = lab.run("/etc/jobwarden/sweep >/dev/null", check=False)
+    assert (done.returncode, "broken" in done.stderr) == (1, True)
+
+
+def test_absent_removes_all_that_was_added_and_keeps_the_logs(lab, site, deployed):
+    site(state="absent")
+    assert {host: installed_files(lab, host) for host in HOSTS} == lab.at_first
+    assert not any(lab.file("/etc/jobwarden", host).exists() for host in HOSTS)
+    assert lab.file("/var/log/jobwarden/audit.jsonl").exists()
+    assert {counts["changed"] for counts in recap(site(state="absent").stdout).values()} == {0}

@@ -1,0 +1,41 @@
+import pytest
+from ansible_collections.jobwarden.hpc.plugins.module_utils.deploy import hooks
+
+
+@pytest.mark.parametrize(
+    ("own", "fallback", "hooked"),
+    [
+        ("NONE", "none", "/ours --inherited"),
+        ("NONE", "/global $job_id", "/ours --inherited /global $job_id"),
+        ("/own a b", "/global", "/ours /own a b"),
+        ("/ours.old", "none", "/ours /ours.old"),
+    ],
+)
+def test_queue_is_hooked_once_and_gets_its_own_setting_back(own, fallback, hooked):
+    assert hooks.queue_epilog(own, fallback, "/ours", True) == hooked
+    assert hooks.queue_epilog(hooked, fallback, "/ours", True) == hooked
+    assert hooks.queue_epilog(hooked, fallback, "/ours", False) == own
+
+
+def test_queue_follows_a_change_of_the_global_epilog():
+    assert hooks.queue_epilog("/ours --inherited /old", "/new", "/ours", True) == "/ours --inherited /new"
+
+
+@pytest.fixture
+def slurm(monkeypatch, tmp_path):
+    def plan(config, present=True, chain=None):
+        monkeypatch.setattr(hooks, "_ask", lambda program, *_: config if program == "scontrol" else "n1.example\nn2\n")
+        return hooks.plan(hooks.Request("slurm", present, "/ours", str(tmp_path / "record"), chain, ["N1"]))
+
+    return plan
+
+
+def test_of_several_slurm_epilogs_only_the_one_that_ours_replaces_is_chained(slurm):
+    plan = slurm("Epilog[0]   = /a\nEpilog[1]   = /b\nEpilogSlurmctld[0] = /c\nPrologEpilogTimeout = 8\n")
+    assert (plan.chain, plan.line, plan.timeout, plan.hosts) == ("/b", "Epilog=/ours", 8, ["n2"])
+
+
+def test_sites_epilog_is_not_dropped_when_the_record_of_it_is_lost(slurm):
+    with pytest.raises(hooks.Refusal, match="epilog_chain"):
+        slurm("Epilog = /ours\n")
+    assert slurm("Epilog = /ours\n", present=False, chain="/site").line == "Epilog=/site"

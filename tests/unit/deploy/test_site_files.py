@@ -1,0 +1,18 @@
+import pytest
+from ansible.errors import AnsibleFilterError
+from ansible_collections.jobwarden.hpc.plugins.filter.site_files import site_files
+
+
+@pytest.mark.parametrize(
+    ("settings", "profiles", "complaint"),
+    [
+        ({"exempt_user": ["alice"]}, {}, "no setting 'exempt_user'"),
+        ({"exempt_users": "alice"}, {}, "write it like"),
+        ({"scheduler": "sge"}, {}, "no scheduler 'sge'"),
+        ({}, {"../settings": {}}, "needs a name"),
+        ({}, {"small": {"max_node": 2}}, "the profile small: there is no field 'max_node'"),
+    ],
+)
+def test_mistake_in_the_inventory_is_refused_before_it_reaches_a_node(settings, profiles, complaint):
+    with pytest.raises(AnsibleFilterError, match=complaint):
+        site_files(settings, profiles)
