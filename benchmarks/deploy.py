@@ -45,6 +45,6 @@ def run(options):
         yield under("Installed `jobwarden --version`", median(JOBWARDEN, "--version"), 40, "ms")
         # The script hides failures, and a failure would be quick.
         assert "left nothing" in cluster.run([JOBWARDEN, "epilog"], "node1", env=EPILOG).stdout
-        yield under("Epilog, nothing leaked", median("/etc/jobwarden/epilog", env=EPILOG), 100, "ms")
+        yield under("Epilog, nothing leaked", median("/etc/jobwarden/epilog-slurm", env=EPILOG), 100, "ms")
         cluster.run(CROWD, "node1", "bob")
-        yield under("Epilog, beside 500 other processes", median("/etc/jobwarden/epilog", env=EPILOG), 100, "ms")
+        yield under("Epilog, beside 500 other processes", median("/etc/jobwarden/epilog-slurm", env=EPILOG), 100, "ms")

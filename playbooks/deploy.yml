@@ -2,13 +2,20 @@
 # ansible-playbook deploy.yml [-e jobwarden_enforce=true] [-e epilog_configure=true] [-e state=absent]
 - name: Install the tools and the logs
   hosts: &everywhere >-
-    {{ undef('the inventory needs a group named compute, with the hosts that run jobs') if not groups.compute | default([])
-       else undef('scheduler_host must be in the inventory') if scheduler_host | default('localhost') not in groups.all + ['localhost']
-       else ['head', 'login', 'compute'] | select('in', groups) | list
-            + [scheduler_host | default(groups.head[0]) | default('localhost')] }}
+    {{ ['head', 'login', 'compute'] | select('in', groups) | list
+       + [scheduler_host | default(groups.head[0]) | default('localhost')] }}
   become: true
   gather_facts: false
   tasks:
+    - name: Check the inventory  # noqa: run-once[task]
+      ansible.builtin.assert:
+        that:
+          - groups.compute | default([]) | length > 0
+          - scheduler_host | default('localhost') in groups.all + ['localhost']
+        fail_msg: The inventory needs the hosts that run jobs in a group named compute, and scheduler_host if that is set.
+        quiet: true
+      run_once: true
+
     - name: Install
       ansible.builtin.include_role:
         name: jobwarden.hpc.{{ role }}

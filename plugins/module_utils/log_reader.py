@@ -19,18 +19,19 @@ from .errors import JobwardenError
 _LONGEST_LINE = 1 << 16
 
 
-def read(log: str) -> tuple[list[dict[str, Any]], list[str]]:
-    """The entries that the caller may see, oldest first, and a complaint for each file that was not read whole."""
-    entries: list[dict[str, Any]] = []
+def read(log: str, author: str | None = None) -> tuple[list[str], list[str]]:
+    """The lines that the caller may see, oldest first, and a complaint for each file that was not read whole."""
+    lines: list[tuple[str, str]] = []
     complaints = []
     for path, host, is_roots in _files(log):
         try:
             if os.geteuid() in (0, os.lstat(path).st_uid):  # anyone can give a file the caller's name
                 for entry in _entries(path, is_roots):
-                    entries.append({**entry, "logged_on": host})
-        except (OSError, EOFError, zlib.error, JobwardenError) as error:
+                    if author in (None, entry["author"]):
+                        lines.append((entry["time"], json.dumps({**entry, "logged_on": host})))
+        except (OSError, EOFError, RecursionError, zlib.error, JobwardenError) as error:
             complaints.append(f"{path}: {getattr(error, 'strerror', None) or error}")
-    return sorted(entries, key=lambda entry: entry["time"]), complaints
+    return [line for _, line in sorted(lines, key=lambda pair: pair[0])], complaints
 
 
 def _files(log: str) -> Iterator[tuple[str, str, bool]]:
@@ -72,6 +73,8 @@ def _entries(path: str, is_roots: bool) -> Iterator[dict[str, Any]]:
         while line := source.readline(-1 if is_roots else _LONGEST_LINE):
             if entry := _parse(line):
                 yield {**entry, **stamp}
+            elif len(line) == _LONGEST_LINE:
+                raise JobwardenError("a line is too long to be an entry, so the rest was skipped")
             else:
                 damaged += 1
     if damaged:

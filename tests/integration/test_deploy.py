@@ -50,7 +50,7 @@ def test_check_mode_lists_the_changes_and_makes_none(lab, site):
 
 
 def test_scheduler_change_is_printed_and_not_made(lab, deployed):
-    assert "make the last Epilog line Epilog=/etc/jobwarden/epilog" in deployed
+    assert "make the last Epilog line Epilog=/etc/jobwarden/epilog-slurm" in deployed
     assert "jobwarden" not in lab.run("scontrol show config; cat /etc/slurm/slurm.conf").stdout
 
 

@@ -16,7 +16,9 @@ def hooked(lab):
     lab.write("/srv/bin/own", OWN_EPILOG)
     lab.run(["qconf", "-rattr", "queue", "epilog", SETTING, "all.q"])
     # As on most Grid Engines. Debian's kills by the job's extra group, which leaves little on the master.
-    lab.run("qconf -sconf | sed 's/^execd_params.*/execd_params ENABLE_ADDGRP_KILL=false/' >global; qconf -Mconf global")
+    lab.run(
+        "qconf -sconf | sed 's/^execd_params.*/execd_params ENABLE_ADDGRP_KILL=false/' >global; qconf -Mconf global"
+    )
     apply(lab, "tools", "logs", "epilog", **SITE)
     for host in lab.nodes:
         wait_until(lambda host=host: lets_jobs_leak(lab, host), f"{host} to read the configuration")
@@ -105,7 +107,7 @@ def test_removal_leaves_a_harmless_script_for_a_job_that_started_with_it(cluster
     cluster.wait_for_output("gridengine", job)
     assert "Run again when the jobs" in apply(cluster, "epilog", state="absent", **SITE).stdout
     assert setting(cluster) == SETTING
-    assert [cluster.file("/etc/jobwarden/epilog", host).exists() for host in cluster.nodes] == [False, True]
+    assert [cluster.file("/etc/jobwarden/epilog-gridengine", host).exists() for host in cluster.nodes] == [False, True]
     cluster.delete("gridengine", job)
     assert queues_in_error(cluster) == []
     assert f"for {job}\n" in cluster.file("/home/alice/ran").read_text()

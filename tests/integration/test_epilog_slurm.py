@@ -19,7 +19,7 @@ def hooked(lab):
         lab.write(f"/srv/bin/epilog.d/{name}", OWN_EPILOG)
     with lab.slurm_setting("Epilog=/srv/bin/epilog.d/*"):
         before = lab.file("/etc/slurm/slurm.conf").read_text()
-        limit = {"epilog_time_limit": 10, "epilog_configure": True}
+        limit = {"epilog_time_limit": 8, "epilog_configure": True}
         apply(lab, "tools", "epilog", tools_settings={"exempt_commands": ["backup"]}, **limit, **SITE)
         yield before
 
@@ -116,9 +116,9 @@ def test_script_stays_until_the_scheduler_is_unhooked_on_every_host(cluster, hoo
     assert "Epilog=/srv/bin/epilog.d/*" in refusal(cluster, "epilog", state="absent", **SITE)
     unhook = {"state": "absent", "epilog_configure": True, **SITE}
     assert "node2 failed or are not in this play" in refusal(cluster, "epilog", hosts="node1", **unhook)
-    assert all(cluster.file("/etc/jobwarden/epilog", host).exists() for host in cluster.nodes)
+    assert all(cluster.file("/etc/jobwarden/epilog-slurm", host).exists() for host in cluster.nodes)
 
     apply(cluster, "epilog", **unhook)
     assert {cluster.file("/etc/slurm/slurm.conf", host).read_text() for host in ("head", *cluster.nodes)} == {hooked}
-    assert not any(cluster.file("/etc/jobwarden/epilog", host).exists() for host in cluster.nodes)
+    assert not any(cluster.file("/etc/jobwarden/epilog-slurm", host).exists() for host in cluster.nodes)
     assert (own_epilogs(cluster, finish(cluster, "true")), drained(cluster)) == (["b", "a"], [])

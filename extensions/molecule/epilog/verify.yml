@@ -7,8 +7,8 @@
       ansible.builtin.shell: |
         set -ex
         scontrol show config >/tmp/config
-        grep "^Epilog *= /etc/jobwarden/epilog" /tmp/config
-        test -x /etc/jobwarden/epilog
+        grep "^Epilog *= /etc/jobwarden/epilog-slurm" /tmp/config
+        test -x /etc/jobwarden/epilog-slurm
       changed_when: false
 
     - name: Remove the role
@@ -25,5 +25,5 @@
         scontrol show config >/tmp/config
         grep "^Epilog *= (null)" /tmp/config
         test "$(grep -ci ^epilog= /etc/slurm/slurm.conf)" = 0
-        test ! -e /etc/jobwarden/epilog
+        test ! -e /etc/jobwarden/epilog-slurm
       changed_when: false

@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import sys
 
 from .. import log_reader
@@ -27,7 +26,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _print(log: str, author: str | None) -> int:
-    entries, complaints = log_reader.read(log)
-    sys.stdout.writelines(f"{json.dumps(entry)}\n" for entry in entries if author in (None, entry["author"]))
+    lines, complaints = log_reader.read(log, author)
+    sys.stdout.writelines(f"{line}\n" for line in lines)
     sys.stderr.writelines(f"jobwarden-logs: {printable(complaint)}\n" for complaint in complaints)
     return int(bool(complaints))

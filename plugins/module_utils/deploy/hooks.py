@@ -30,15 +30,16 @@ class Refusal(Exception):
 class Request(NamedTuple):
     scheduler: str
     present: bool
-    script: str
+    script: str  # its path, less the scheduler's name: a node may serve two
     record: str  # Slurm's Epilog takes no arguments, so the one that ours replaced is kept in this file
     chain: str | None  # the admin's word on what that was
-    hosts: Sequence[str]  # those that the role is running on
+    hosts: Sequence[str]  # those that the role is running on, or is to ignore
 
 
 class Plan(NamedTuple):
     scheduler: str = ""  # empty if there is none that we have an epilog for
-    hosts: Sequence[str] = ()  # the scheduler's that the role is not running on
+    script: str = ""
+    left_out: Sequence[str] = ()  # the scheduler's hosts that the request does not name
     advice: Sequence[str] = ()  # the change, for a person; empty if none is needed
     obstacles: Sequence[str] = ()  # why only a person can make it
     commands: Sequence[Sequence[str]] = ()
@@ -52,9 +53,9 @@ def plan(request: Request) -> Plan:
     scheduler = _detect() if request.scheduler == "auto" else request.scheduler
     if scheduler not in _PROGRAMS:
         return Plan()
+    request = request._replace(script=f"{request.script}-{scheduler}")
     found = _slurm(request) if scheduler == "slurm" else _gridengine(request)
-    covered = set(map(_short, request.hosts))
-    return found._replace(scheduler=scheduler, hosts=sorted(h for h in set(found.hosts) if _short(h) not in covered))
+    return found._replace(scheduler=scheduler, script=request.script)
 
 
 def _detect() -> str:
@@ -64,8 +65,14 @@ def _detect() -> str:
     return "".join(found)
 
 
-def _short(host: str) -> str:
-    return host.lower().partition(".")[0]
+def _left_out(listing: str, request: Request) -> list[str]:
+    """Each line of the listing has one host's names."""
+
+    def short(names: Sequence[str]) -> set[str]:
+        return {name.lower().partition(".")[0] for name in names}
+
+    covered = short(request.hosts)
+    return sorted({names[0] for names in map(str.split, listing.splitlines()) if names and not short(names) & covered})
 
 
 def _slurm(request: Request) -> Plan:
@@ -82,7 +89,7 @@ def _slurm(request: Request) -> Plan:
     edit = f"make the last Epilog line {line}" if line else f"remove the line Epilog={request.script}"
     pending = hooked != request.present
     return Plan(
-        hosts=_ask("sinfo", "--all", "--noheader", "--Node", "--format=%n").split(),
+        left_out=_left_out(_ask("sinfo", "--all", "--noheader", "--Node", "--format=%N %n"), request),
         advice=[f"In {conf}, on every host, {edit}", "scontrol reconfigure"] if pending else [],
         commands=[["scontrol", "reconfigure"]] if pending else [],
         chain=chain,
@@ -124,12 +131,12 @@ def _gridengine(request: Request) -> Plan:
                 commands.append(["qconf", "-mattr", "queue", "epilog", wanted, place])
     for host in _ask("qconf", "-sconfl", none="no config").split():
         own = _setting(_ask("qconf", "-sconf", host), "epilog")
-        if own and request.present and own.lower() != fallback.lower():
+        if request.script in own or (own and request.present and own.lower() != fallback.lower()):
             obstacles.append(f"{host} has an epilog of its own, which a queue's would hide. Move it to the queues.")
     if request.script in fallback:
         obstacles.append(f"Take {request.script} out of the global epilog with qconf -mconf; it belongs on queues.")
     return Plan(
-        hosts=_ask("qconf", "-sel", none="no execution host").split(),
+        left_out=_left_out(_ask("qconf", "-sel", none="no execution host"), request),
         advice=obstacles or list(map(shlex.join, commands)),
         obstacles=obstacles,
         commands=commands,

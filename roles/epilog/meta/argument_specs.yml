@@ -18,6 +18,11 @@ argument_specs:
         description: Change the scheduler's configuration. Every one of its hosts must be in the play.
         type: bool
         default: false
+      epilog_ignore_hosts:
+        description: Hosts that O(epilog_configure) may do without. Deploy to each before it runs jobs again.
+        type: list
+        elements: str
+        default: []
       epilog_chain:
         description:
           - For Slurm, the epilog to run after ours, as a path or a pattern; empty for none.

@@ -46,3 +46,4 @@
     state: absent
   delegate_to: "{{ epilog_scheduler_host }}"
   run_once: true
+  when: _epilog_plan.scheduler == 'slurm'

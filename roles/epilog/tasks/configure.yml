@@ -7,9 +7,10 @@
     msg: >-
       The scheduler was not changed.
       {{ _epilog_plan.obstacles | join(' ') or
-         'Its hosts ' ~ _epilog_plan.hosts | join(', ') ~ ' failed or are not in this play, and all must agree with it.' }}
+         'Its hosts ' ~ _epilog_plan.left_out | join(', ') ~ ' failed or are not in this play.'
+         ~ ' Include them, or name those that are out of service in epilog_ignore_hosts.' }}
   run_once: true
-  when: _epilog_plan.hosts | length > 0 or _epilog_plan.obstacles | length > 0
+  when: _epilog_plan.left_out | length > 0 or _epilog_plan.obstacles | length > 0
 
 - name: Change slurm.conf
   ansible.builtin.include_tasks: slurm_conf.yml

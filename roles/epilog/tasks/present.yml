@@ -55,6 +55,10 @@
   run_once: true
   when: _epilog_plan.advice | length > 0 and not epilog_configure | bool
 
+- name: Bring the slurm.conf of nodes that missed the change into line
+  ansible.builtin.include_tasks: slurm_conf.yml
+  when: _epilog_plan.advice | length == 0 and epilog_configure | bool and _epilog_plan.scheduler == 'slurm'
+
 - name: Hook it in
   ansible.builtin.include_tasks: configure.yml
   when: _epilog_plan.advice | length > 0 and epilog_configure | bool

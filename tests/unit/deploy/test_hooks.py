@@ -24,7 +24,9 @@ def test_queue_follows_a_change_of_the_global_epilog():
 @pytest.fixture
 def slurm(monkeypatch, tmp_path):
     def plan(config, present=True, chain=None):
-        monkeypatch.setattr(hooks, "_ask", lambda program, *_: config if program == "scontrol" else "n1.example\nn2\n")
+        monkeypatch.setattr(
+            hooks, "_ask", lambda program, *_: config if program == "scontrol" else "a n1.example\nn2 n2\n"
+        )
         return hooks.plan(hooks.Request("slurm", present, "/ours", str(tmp_path / "record"), chain, ["N1"]))
 
     return plan
@@ -32,10 +34,10 @@ def slurm(monkeypatch, tmp_path):
 
 def test_of_several_slurm_epilogs_only_the_one_that_ours_replaces_is_chained(slurm):
     plan = slurm("Epilog[0]   = /a\nEpilog[1]   = /b\nEpilogSlurmctld[0] = /c\nPrologEpilogTimeout = 8\n")
-    assert (plan.chain, plan.line, plan.timeout, plan.hosts) == ("/b", "Epilog=/ours", 8, ["n2"])
+    assert (plan.chain, plan.line, plan.timeout, plan.left_out) == ("/b", "Epilog=/ours-slurm", 8, ["n2"])
 
 
 def test_sites_epilog_is_not_dropped_when_the_record_of_it_is_lost(slurm):
     with pytest.raises(hooks.Refusal, match="epilog_chain"):
-        slurm("Epilog = /ours\n")
-    assert slurm("Epilog = /ours\n", present=False, chain="/site").line == "Epilog=/site"
+        slurm("Epilog = /ours-slurm\n")
+    assert slurm("Epilog = /ours-slurm\n", present=False, chain="/site").line == "Epilog=/site"
