@@ -77,7 +77,7 @@ def _left_out(listing: str, request: Request) -> list[str]:
 
 def _slurm(request: Request) -> Plan:
     config = _ask("scontrol", "show", "config")
-    # From 24.05 on there can be several, as Epilog[0] and so on. Ours takes the place of the last.
+    # Newer releases can have several, as Epilog[0] and so on. Ours takes the place of the last.
     epilogs = [path for path in re.findall(r"(?m)^Epilog(?:\[\d+\])? *= *(.*?) *$", config) if path != "(null)"]
     hooked = request.script in epilogs
     chain = request.chain
