@@ -37,6 +37,7 @@ class Report:
         self.what_if, self.explanation = what_if, explanation
         self.findings = model.findings(ranking)
         self.places = ranking.places()
+        self.top = top
         self.shown = ranking.order[:top]
 
     @functools.cached_property
@@ -92,7 +93,7 @@ class Report:
         ]
         return sorted(totals, key=lambda total: (-total["decides"], -total["share"]))
 
-    def summary(self) -> dict[str, Any]:
+    def overview(self) -> dict[str, Any]:
         """The result, but for its jobs."""
         return {
             "version": VERSION,
@@ -119,7 +120,7 @@ class Report:
     def result(self) -> dict[str, Any]:
         size = len(self.places)
         jobs = _records({**self.columns(), "parts": _records(self.parts, size), "shares": _records(self.shares, size)})
-        return {**self.summary(), "jobs": [jobs[row] for row in self.shown]}
+        return {**self.overview(), "jobs": [jobs[row] for row in self.shown]}
 
 
 def _records(columns: Mapping[str, Any], size: int = 0) -> list[dict[str, Any]]:

@@ -7,8 +7,8 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
+from .. import storage
 from ..errors import JobwardenError
-from ..storage import write_atomically
 
 VERSION = 1
 
@@ -130,7 +130,8 @@ class Snapshot:
             raise JobwardenError(f"{path} is not a snapshot: it nests too deep or holds an endless number") from None
 
     def save(self, path: str) -> None:
-        write_atomically(path, json.dumps({"version": VERSION, "model": self.model, **self.document}) + "\n")
+        # It names everyone's jobs, which the scheduler may keep from other users.
+        storage.save(path, json.dumps({"version": VERSION, "model": self.model, **self.document}) + "\n", 0o600)
 
     def jobs(self) -> Records:
         return self.top.records("jobs")

@@ -21,15 +21,15 @@ _NOT_TEXT = re.compile(r"[\s=+\-@]|(?:0\d+|\d*\.\d+|\d+[eE]\d+|\d{16,})$")
 _INELIGIBLE_SHOWN = 20
 
 
-def lines(report: Report) -> Iterator[str]:
-    summary = report.summary()
-    yield from heading(summary, report.model.title)
+def lines(report: Report, most: int | None = None) -> Iterator[str]:
+    shown = report.shown[:most]
+    yield from heading(report.overview(), report.model.title)
     if report.explanation:
         yield from ["", *explanation(report.explanation, report.model.decimals, report.model.held_still)]
     else:
-        if report.shown:
-            yield from ["", *_jobs(report)]
-        if hidden := len(report.places) - len(report.shown):
+        if shown:
+            yield from ["", *_jobs(report, shown)]
+        if hidden := len(report.places) - len(shown):
             yield f"... and {hidden} more"
         if len(report.places) > 1:
             yield from ["", *_totals(report)]
@@ -98,55 +98,70 @@ def explanation(found: Mapping[str, Any], decimals: int, held_still: str) -> Ite
         yield f"Waiting alone puts job {second} ahead {when}, with {held_still} as now."
 
 
-def _jobs(report: Report) -> list[str]:
-    """One format for every row: laying out cell by cell would take seconds on a long queue."""
-    ranking, decimals = report.ranking, report.model.decimals
-    headings: list[str] = []
-    formats: list[str] = []
-    columns: list[Sequence[Any]] = []
+class _Grid:
+    """Columns with one format for every row: laying out cell by cell would take seconds on a long queue."""
 
-    def text(heading: str, column: Sequence[str]) -> None:
+    def __init__(self) -> None:
+        self.headings: list[str] = []
+        self.formats: list[str] = []
+        self.columns: list[Sequence[Any]] = []
+
+    def text(self, heading: str, column: Sequence[str]) -> None:
         if any(column):
             column = column if "".join(column).isprintable() else list(map(printable, column))
             width = max(len(heading), *map(len, column))
-            headings.append(heading.ljust(width))
-            formats.append(f"%-{width}s")
-            columns.append(column)
+            self.headings.append(heading.ljust(width))
+            self.formats.append(f"%-{width}s")
+            self.columns.append(column)
 
-    def figure(heading: str, column: Column, digits: int = 0, sign: str = "", share: Column = ()) -> None:
-        room = 6 if share else 0
-        widest = max(len(f"%{sign}.{digits}f" % end) for end in (min(column), max(column)))
-        width = max(len(heading) - room, widest)
-        headings.append(heading.rjust(width + room))
-        formats.append(f"%{sign}{width}.{digits}f" + " %4.0f%%" * bool(share))
-        columns.extend([column, share] if share else [column])
+    def figure(self, heading: str, column: Column, digits: int = 0, sign: str = "", shares: Column = ()) -> None:
+        room = 6 if shares else 0
+        width = max(len(heading) - room, *(len(f"%{sign}.{digits}f" % end) for end in (min(column), max(column))))
+        self.headings.append(heading.rjust(width + room))
+        self.formats.append(f"%{sign}{width}" + (f".{digits}f" if digits else "d") + "%s" * bool(shares))
+        self.columns.append(column)
+        if shares:
+            cells = {share: f" {round(share):4d}%" for share in set(shares)}
+            self.columns.append([cells[share] for share in shares])
+
+    def lines(self, order: Sequence[int]) -> list[str]:
+        layout = "  ".join(self.formats)
+        rows = [(layout % row).rstrip() for row in zip(*self.columns)]
+        return ["  ".join(self.headings).rstrip(), *[rows[row] for row in order]]
+
+
+def _jobs(report: Report, shown: Sequence[int]) -> list[str]:
+    ranking, decimals, grid = report.ranking, report.model.decimals, _Grid()
+    is_whole = len(shown) == len(report.places)
+
+    def pick(column: Sequence[Any]) -> Sequence[Any]:
+        return column if is_whole or not column else [column[row] for row in shown]
 
     digits = 0 if all(isinstance(priority, int) for priority in ranking.priorities) else decimals
-    figure("PLACE", report.places)
+    grid.figure("PLACE", pick(report.places))
     if report.moves:
-        text("MOVE", [f"{move:+d}" if move else "=" for move in report.moves["move"]])
-    text("JOB", ranking.labels.ids)
-    text("OWNER", ranking.labels.owners)
-    text("QUEUE", ranking.labels.queues)
+        grid.text("MOVE", [f"{move:+d}" if move else "=" for move in pick(report.moves["move"])])
+    grid.text("JOB", pick(ranking.labels.ids))
+    grid.text("OWNER", pick(ranking.labels.owners))
+    grid.text("QUEUE", pick(ranking.labels.queues))
     if len(set(ranking.tiers)) > 1:
-        figure("TIER", ranking.tiers)
+        grid.figure("TIER", pick(ranking.tiers))
     if report.moves:
-        figure("WAS", report.moves["was_priority"], digits)
-    figure("PRIORITY", ranking.priorities, digits)
-    remarks = {row: ["not recalculated"] for row, stale in enumerate(ranking.stale) if stale}
-    for name, column in report.parts.items():
-        share = report.shares.get(name, ())
+        grid.figure("WAS", pick(report.moves["was_priority"]), digits)
+    grid.figure("PRIORITY", pick(ranking.priorities), digits)
+    remarks = {row: ["not recalculated"] for row, stale in enumerate(pick(ranking.stale)) if stale}
+    for name in report.parts:
+        column, shares = pick(report.parts[name]), pick(report.shares.get(name, ()))
         if name == "rounding" and max(map(abs, column)) < 0.5 * 10**-decimals:
             continue
         if column.count(0) < len(column) * 0.7:
-            figure(printable(name.upper()), column, decimals, "+", share)
+            grid.figure(printable(name.upper()), column, decimals, "+", shares)
             continue
         for row in itertools.compress(itertools.count(), column):  # a part that few jobs have gets no column
-            percent = f" {share[row]:.0f}%" if share else ""
+            percent = f" {round(shares[row])}%" if shares else ""
             remarks.setdefault(row, []).append(f"{name} {column[row]:+.{decimals}f}{percent}")
-    text("ALSO", [", ".join(remarks[row]) if row in remarks else "" for row in range(len(report.places))])
-    layout, rows = "  ".join(formats), list(zip(*columns))
-    return ["  ".join(headings).rstrip(), *[(layout % rows[row]).rstrip() for row in report.shown]]
+    grid.text("ALSO", [", ".join(remarks[row]) if row in remarks else "" for row in range(len(shown))])
+    return grid.lines(shown if is_whole else range(len(shown)))
 
 
 def _totals(report: Report) -> list[str]:

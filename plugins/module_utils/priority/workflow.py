@@ -5,10 +5,12 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from .. import storage
 from ..errors import JobwardenError, UsageError
 from ..head import Head
 from ..schedulers import choose
@@ -27,6 +29,7 @@ from .snapshot import Snapshot
 MODELS: dict[str, type[Model]] = {model.name: model for model in (maui.Maui, slurm.Slurm, gridengine.GridEngine)}
 TEXTS = ("table", "csv", "diagnose", "settings")
 
+_SUMMARY_JOBS = 20
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
@@ -60,6 +63,8 @@ def analyse(request: Request) -> Report:
         raise UsageError("an explanation takes two job ids")
     if request.top is not None and request.top < 0:
         raise UsageError(f"top is {request.top}; it is the number of jobs to list")
+    if request.save:
+        storage.check_destination(request.save)
     snapshot = _snapshot(request)
     if request.format == "diagnose" and snapshot.model != "maui":
         raise UsageError("the diagnose format is Maui's; add --model maui --config FILE, or choose another")
@@ -92,7 +97,8 @@ def text(report: Report, name: str) -> str:
 
 def result(report: Report, name: str | None) -> dict[str, Any]:
     """What the module returns and --json prints. A format that was asked for comes with it."""
-    return {**report.result(), "text": text(report, name)} if name in TEXTS else report.result()
+    found = {**report.result(), "summary": "\n".join(tables.lines(report, report.top or _SUMMARY_JOBS))}
+    return {**found, "text": text(report, name)} if name in TEXTS else found
 
 
 def _snapshot(request: Request) -> Snapshot:
@@ -103,7 +109,7 @@ def _snapshot(request: Request) -> Snapshot:
             raise UsageError(f"{request.snapshot} is a snapshot for the {snapshot.model} model, not for {wanted}")
         return _with_maui_files(request, snapshot)
     if request.format == "settings" and request.config and not request.save:  # no queue is needed for that
-        return _with_maui_files(request, Snapshot({"now": maui_queue.now(), "cluster": {}, "jobs": []}, request.config))
+        return _with_maui_files(request, Snapshot({"now": int(time.time()), "cluster": {}, "jobs": []}, request.config))
     native = request.model if request.model != "maui" and request.scheduler in (None, "auto") else None
     return _observe(request, choose(Head(), native or request.scheduler))
 
