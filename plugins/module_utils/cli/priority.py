@@ -42,8 +42,10 @@ def run(arguments: argparse.Namespace) -> int:
     report = workflow.analyse(workflow.Request(**{name: options[name] for name in workflow.Request._fields}))
     name = arguments.format
     arguments.json |= name == "json"
-    if arguments.json or arguments.query:
+    if arguments.query or (arguments.json and sys.stdout.isatty()):
         front.show(arguments, workflow.result(report, name), list)
+    elif arguments.json:
+        sys.stdout.writelines(workflow.result_as_json(report, name))
     elif name == "html":
         try:
             from ...plugin_utils.priority_page import page
@@ -51,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
             raise JobwardenError(
                 "HTML needs the full jobwarden package; use --save here, and --snapshot there"
             ) from None
-        sys.stdout.buffer.write(page(report.result()).encode(errors="backslashreplace"))
+        sys.stdout.buffer.write(page(workflow.result(report, None)).encode(errors="backslashreplace"))
     else:
         sys.stdout.write(workflow.text(report, name or "table"))
         if name not in (None, "table"):

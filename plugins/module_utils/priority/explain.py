@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from ..errors import JobwardenError, UsageError
@@ -59,11 +60,13 @@ def _reversal(pair: Model, behind: int, start: float) -> int | None:
         # Maui ties jobs whenever their whole parts agree, which is no lasting gain for the lower one.
         return ranking.order[0] == behind and ranking.priorities[behind] >= ranking.priorities[1 - behind]
 
-    before, after = -1, 0
-    while not is_reversed(after):
-        if after == HORIZON:
-            return None
-        before, after = after, min(int(after * _STEP) + 1, HORIZON)
+    steps = {int(_STEP**power) for power in range(int(math.log(HORIZON, _STEP)))}
+    turns = {int(moment - pair.now - start) for moment in pair.turning_points()}
+    waits = sorted(wait for wait in {0, *steps, *turns, HORIZON} if 0 <= wait <= HORIZON)
+    spans = (span for span in zip([-1, *waits], waits) if is_reversed(span[1]))
+    if (first := next(spans, None)) is None:
+        return None
+    before, after = first
     while after - before > 1:
         middle = (before + after) // 2
         before, after = (before, middle) if is_reversed(middle) else (middle, after)

@@ -163,6 +163,9 @@ class GridEngine(Model):
             totals = [total + ratio * tickets for total, tickets in zip(totals, self.jobs.numbers(pool))]
         return totals
 
+    def turning_points(self) -> list[float]:
+        return list(filter(None, self.jobs.numbers("deadline", None)[: self.size]))
+
     def changed(self, change: Change) -> GridEngine:
         policy = copy.deepcopy(self.applied)
         if change.config:

@@ -108,6 +108,10 @@ class Model(ABC):
     def predict(self, later: float = 0) -> Ranking:
         """The order once the scheduler has applied this model's settings, `later` seconds after the snapshot."""
 
+    def turning_points(self) -> list[float]:
+        """Times around which priorities change abruptly."""
+        return []
+
     @abstractmethod
     def changed(self, change: Change) -> Model:
         """The same jobs, in the same rows, under other settings."""

@@ -6,8 +6,9 @@ from __future__ import annotations
 import collections
 import functools
 import itertools
+import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from operator import sub
 from typing import Any
 
@@ -18,6 +19,8 @@ NOTE = "Priority is not start order: limits, reservations, free resources and ba
 
 # Pairs grow with the square of the queue, so in a long one this many jobs, evenly spaced, stand for all.
 _SAMPLE = 60
+_PIECE = 5000
+_PERCENTAGES = [tenths / 10 for tenths in range(-1000, 1001)]
 
 
 class Report:
@@ -62,7 +65,7 @@ class Report:
         sizes = map(sum, zip(*(map(abs, column) for column in factors.values())))
         scales = [1000 / size if size > 1e-200 else 0 for size in sizes]
         return {
-            name: [(value * scale + 0.5) // 1 / 10 for value, scale in zip(column, scales)]
+            name: [_PERCENTAGES[int(value * scale + 1000.5)] for value, scale in zip(column, scales)]
             for name, column in factors.items()
         }
 
@@ -117,12 +120,32 @@ class Report:
         optional = {name: column for name, column in (("tier", ranking.tiers), ("stale", ranking.stale)) if column}
         return {"place": self.places, **labels, **optional, "priority": ranking.priorities, **self.moves}
 
-    def result(self) -> dict[str, Any]:
+    def jobs(self) -> list[dict[str, Any]]:
         size = len(self.places)
         jobs = _records({**self.columns(), "parts": _records(self.parts, size), "shares": _records(self.shares, size)})
-        return {**self.overview(), "jobs": [jobs[row] for row in self.shown]}
+        return [jobs[row] for row in self.shown]
+
+    def jobs_as_json(self) -> Iterator[str]:
+        """`json.dumps(self.jobs())` in pieces. A long queue takes half the time and memory without the dicts."""
+        groups = (self.columns(), self.parts, self.shares)
+        own, parts, shares = ([f"{json.dumps(name).replace('%', '%%')}: %s" for name in group] for group in groups)
+        layout = f'{{{", ".join(own)}, "parts": {{{", ".join(parts)}}}, "shares": {{{", ".join(shares)}}}}}'
+        columns = [column for group in groups for column in group.values()]
+        yield "["
+        for start in range(0, len(self.shown), _PIECE):
+            rows = self.shown[start : start + _PIECE]
+            cells = zip(*(_encoded([column[row] for row in rows]) for column in columns))
+            yield ", " * bool(start) + ", ".join([layout % job for job in cells])
+        yield "]"
 
 
 def _records(columns: Mapping[str, Any], size: int = 0) -> list[dict[str, Any]]:
     rows = zip(*columns.values()) if columns else itertools.repeat((), size)
     return list(map(dict, map(zip, itertools.repeat(tuple(columns)), rows)))
+
+
+def _encoded(values: list[Any]) -> list[str]:
+    """Most columns repeat a few values, and writing out a float is slow."""
+    distinct = list(set(values))
+    texts = dict(zip(distinct, json.dumps(distinct, separators=("\n", ""))[1:-1].split("\n")))
+    return [texts[value] for value in values]

@@ -3,10 +3,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -97,7 +98,17 @@ def text(report: Report, name: str) -> str:
 
 def result(report: Report, name: str | None) -> dict[str, Any]:
     """What the module returns and --json prints. A format that was asked for comes with it."""
-    found = {**report.result(), "summary": "\n".join(tables.lines(report, report.top or _SUMMARY_JOBS))}
+    return {**_overview(report, name), "jobs": report.jobs()}
+
+
+def result_as_json(report: Report, name: str | None) -> Iterator[str]:
+    yield json.dumps(_overview(report, name))[:-1] + ', "jobs": '
+    yield from report.jobs_as_json()
+    yield "}\n"
+
+
+def _overview(report: Report, name: str | None) -> dict[str, Any]:
+    found = {**report.overview(), "summary": "\n".join(tables.lines(report, report.top or _SUMMARY_JOBS))}
     return {**found, "text": text(report, name)} if name in TEXTS else found
 
 

@@ -23,6 +23,7 @@ class Jobs:
         self.cluster = [cluster.number(amount, 0, low=0) for amount in _AMOUNTS]
         self.ids = self.records.texts("name")
         self._credentials: dict[str, Sequence[str | None]] = {}
+        self._amounts: dict[str, list[float]] = {}
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -80,7 +81,9 @@ class Jobs:
         return [values[start] if end - start == 1 else total(values[start:end]) for start, end in spans]
 
     def _asked(self, key: str) -> list[float]:
-        return self._requests[0].numbers(key, int(key in ("tasks", "procs_per_task")), low=0)
+        if key not in self._amounts:
+            self._amounts[key] = self._requests[0].numbers(key, int(key in ("tasks", "procs_per_task")), low=0)
+        return self._amounts[key]
 
     def nodes(self) -> Column:
         return self._by_job(self._asked("nodes"))
