@@ -20,7 +20,6 @@ from ..schedulers.gridengine import GridEngine, urgency
 from ..schedulers.slurm import Slurm, sprio
 from . import explain, gridengine, tables
 from .maui import model as maui
-from .maui import queue as maui_queue
 from .maui import texts as maui_texts
 from .model import Change, Model
 from .report import Report
@@ -135,7 +134,9 @@ def _observe(request: Request, scheduler: Scheduler) -> Snapshot:
             raise UsageError(f"no maui.cfg was found to rank {source} by. Name one with --config, or set MAUIHOMEDIR.")
         request = request._replace(config=config)
         policy = maui.policy_of(Snapshot(maui.config_files(config), config))
-        document = maui_queue.observe(scheduler, policy)
+        from .maui import queue
+
+        document = queue.observe(scheduler, policy)
     elif model == "slurm" and isinstance(scheduler, Slurm):
         document = sprio.observe(scheduler, thorough)
     elif model == "gridengine" and isinstance(scheduler, GridEngine):

@@ -101,6 +101,10 @@ class Maui(Model):
         if self.policy.fairshare and self.usage.total <= 0:
             message = f"fairshare adds nothing: no FS.* file in {directory or 'the snapshot'} has usage for its windows"
             found.append(self.policy.origins["FSPOLICY"].finding(message, "check the directory and FSINTERVAL"))
+        for stem, cause in self.snapshot.top.texts("unknown").items():
+            if (line := self.policy.origins.get(f"{stem}WEIGHT")) and self.policy.values[f"{stem}WEIGHT"]:
+                message = f"{stem}WEIGHT counts for less here than in Maui, because {cause}"
+                found.append(line.finding(message, "for exact numbers, put the values in a snapshot"))
         found.sort(key=lambda finding: (finding.file, finding.line))
         return found + [each._replace(file=os.path.join(directory, each.file)) for each in self.usage.findings]
 

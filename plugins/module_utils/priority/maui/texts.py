@@ -29,10 +29,8 @@ def diagnose(formula: Formula, order: Sequence[int]) -> str:
     for subtotal in sorted(
         (each for each in formula.subtotals if each.terms), key=lambda each: _BLOCK_ORDER.index(each.component.part)
     ):
-        headed = [term.factor for term in subtotal.terms if policy.values[term.factor.weight] or _forced(policy, term)]
-        labels = [f"{factor.label:>5}" if factor.label else "" for factor in headed]
-        titles += _block(f"{subtotal.component.title:>5}", labels)
-        weights += _block(f"{subtotal.weight:5.0f}", [f"{policy.values[factor.weight]:5d}" for factor in headed])
+        title, weight = _header(policy, subtotal)
+        titles, weights = titles + title, weights + weight
         blocks.append(_rows(policy, subtotal, magnitudes))
         footer += _footer(policy, subtotal, order, whole)
 
@@ -48,6 +46,18 @@ def diagnose(formula: Formula, order: Sequence[int]) -> str:
         *("", _line("Percent Contribution", _RULE, " ", footer), "", "* indicates system prio set on job", ""),
     ]
     return "\n".join(lines)
+
+
+def _header(policy: Policy, subtotal: Subtotal) -> tuple[str, str]:
+    labels = weights = ""
+    for term in subtotal.terms:
+        if (weight := policy.values[term.factor.weight]) or _forced(policy, term):
+            colon = ":" * bool(labels)  # one usage factor has no label, and so does not count as a first column
+            labels += colon + (f"{term.factor.label:>5}" if term.factor.label else "")
+            weights += f"{colon}{weight:5d}"
+    if not labels:
+        return "", ""
+    return _block(f"{subtotal.component.title:>5}", [labels]), _block(f"{subtotal.weight:5.0f}", [weights])
 
 
 def _forced(policy: Policy, term: Term) -> bool:

@@ -26,7 +26,7 @@ _FACTORS = {
     "partition": ("PriorityWeightPartition", "p"),
     "qos": ("PriorityWeightQOS", "q"),
 }
-_NOT_ELIGIBLE = ("JobHeld", "Dependency", "BeginTime")
+NOT_ELIGIBLE = ("JobHeld", "Dependency", "BeginTime")
 _NO_NICE = str(-(2**31))
 _IDS_PER_COMMAND = 2000
 
@@ -130,7 +130,7 @@ def _jobs(
 ) -> Iterator[dict[str, Any]]:
     association = functools.cache(accounts.of)
     for raw, partition, priority, normalised, nice, site, tres, *factors in ranked:
-        if raw not in queue or queue[raw][5].startswith(_NOT_ELIGIBLE):
+        if raw not in queue or queue[raw][5].startswith(NOT_ELIGIBLE):
             continue  # it is running or held, or has started since sprio answered
         _, shown, name, owner, _, _, listed, account, qos, submitted, accruing, limit, requested = queue[raw]
         # For a priority that an admin set, sprio does not normalise; with several partitions it prints rubbish.
