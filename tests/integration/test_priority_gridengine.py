@@ -9,8 +9,13 @@ from tests.lab.cluster import wait_until
 
 LAB = {"schedulers": "gridengine"}
 SITE = {
-    **{"weight_priority": 1, "weight_urgency": 0.5, "weight_ticket": 0.3, "weight_waiting_time": 0},
-    **{"weight_deadline": 9e11, "weight_tickets_functional": 10000, "schedule_interval": "0:0:1"},
+    "weight_priority": 1,
+    "weight_urgency": 0.5,
+    "weight_ticket": 0.3,
+    "weight_waiting_time": 0,
+    "weight_deadline": 9e11,
+    "weight_tickets_functional": 10000,
+    "schedule_interval": "0:0:1",
 }
 
 
@@ -134,7 +139,9 @@ def test_prediction_for_urgencies_and_a_posix_priority_comes_true(settled, jobs)
 
 
 def test_maui_policy_can_be_tried_on_the_queue(settled, jobs):
-    settled.write("/tmp/maui.cfg", "QUEUETIMEWEIGHT 0\nPROCWEIGHT 10\nMEMWEIGHT 1\nUSERWEIGHT 1\nUSERCFG[alice] PRIORITY=15\n")
+    settled.write(
+        "/tmp/maui.cfg", "QUEUETIMEWEIGHT 0\nPROCWEIGHT 10\nMEMWEIGHT 1\nUSERWEIGHT 1\nUSERCFG[alice] PRIORITY=15\n"
+    )
     result = report(settled, "--config", "/tmp/maui.cfg")
     assert list(priorities(result).items())[:3] == [(jobs["wide"], 80), (jobs["deadline"], 25), (jobs["shares"], 20)]
     assert [finding["line"] for finding in result["findings"]] == [3]

@@ -31,21 +31,25 @@ def configure(cluster, text):
 def recalculate(cluster):
     cluster.run("scontrol shutdown slurmctld")
     wait_until(lambda: cluster.run("pgrep -x slurmctld", check=False).returncode, "slurmctld to stop")
-    log = cluster.file("/var/log/slurm/slurmctld.log")
-    log.write_text("")
-    cluster.run("slurmctld -vv")
-    waiting = cluster.run("squeue -h -t pd -o %Q").stdout.split()
-    expected = sum(priority != "0" for priority in waiting)
-    wait_until(lambda: len(set(re.findall(r"priority for job (\d+) is now", log.read_text()))) >= expected, "new values")
+    cluster.run("touch /tmp/stopped; slurmctld")
+    stamp = "/var/spool/slurmctld/priority_last_decay_ran"
+    wait_until(lambda: not cluster.run(f"test {stamp} -nt /tmp/stopped", check=False).returncode, "new priorities")
 
 
 def sprio(cluster):
     """Each row's priority and weighted factors, by its job's number and partition."""
     layout = " ".join(f"%{letter}" for letter in "irYN" + "".join(SPRIO.values()) + "T")
     rows = {}
-    for job, partition, priority, nice, *rest in map(str.split, cluster.run(["sprio", "-ho", layout]).stdout.splitlines()):
+    for job, partition, priority, nice, *rest in map(
+        str.split, cluster.run(["sprio", "-ho", layout]).stdout.splitlines()
+    ):
         tres = {f"tres_{name}": int(value) for name, value in re.findall(r"(\w+)=(\d+)", rest[-1])}
-        rows[job, partition] = {"priority": int(priority), "nice": -int(nice), **dict(zip(SPRIO, map(int, rest))), **tres}
+        rows[job, partition] = {
+            "priority": int(priority),
+            "nice": -int(nice),
+            **dict(zip(SPRIO, map(int, rest))),
+            **tres,
+        }
     return rows
 
 
@@ -84,6 +88,7 @@ def queue(cluster, site):
         "floored": submit("carol", "--nice=1000000"),
     }
     cluster.run(f"scontrol update job={jobs['wide']} sitefactor=33")
+    wait_until(lambda: "N/A" not in cluster.run("squeue -h -O AccrueTime").stdout, "every job to start ageing")
     recalculate(cluster)
     return jobs
 
@@ -111,6 +116,7 @@ def test_arrays_overrides_and_ineligible_jobs_are_told_apart(cluster, site):
     array, held, later, fixed, both = (cluster.submit("slurm", "true", "-p", "slow", *options) for options in kinds)
     after = cluster.submit("slurm", "true", "-p", "slow", "-d", f"afterok:{held}")
     cluster.run(f"scontrol update job={array}_2 nice=500; scontrol update job={fixed},{both} priority=77777")
+    wait_until(lambda: len(sprio(cluster)) == 5, "Slurm to take up the array")
     result = report(cluster)
     jobs = rows(result)
     assert {job["id"] for job in result["ineligible"]} == {held, later, after}
@@ -123,7 +129,12 @@ def test_arrays_overrides_and_ineligible_jobs_are_told_apart(cluster, site):
 @pytest.mark.parametrize(
     "settings",
     [
-        ["PriorityWeightQOS=100", "PriorityWeightJobSize=90000", "PriorityWeightAssoc=700", "PriorityWeightFairshare=7"],
+        [
+            "PriorityWeightQOS=100",
+            "PriorityWeightJobSize=90000",
+            "PriorityWeightAssoc=700",
+            "PriorityWeightFairshare=7",
+        ],
         ["PriorityFavorSmall=yes", "PriorityWeightTRES=CPU=9000,Node=5000", "PriorityWeightFairshare=0"],
         ["PriorityFlags=NO_NORMAL_ALL,SMALL_RELATIVE_TO_TIME", "PriorityMaxAge=2:00:00", "PriorityWeightQOS=3"],
     ],

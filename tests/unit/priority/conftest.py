@@ -5,6 +5,8 @@ from typing import NamedTuple
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.cli.main import main
 
+from tests.unit.priority.queues import NOW
+
 
 class Done(NamedTuple):
     status: int
@@ -45,7 +47,7 @@ def maui(priority, tmp_path):
         (tmp_path / "stats").mkdir(exist_ok=True)
         for name, text in (files or {}).items():
             (tmp_path / "stats" / name).write_bytes(text.encode())
-        snapshot = {"now": 1_700_000_000, "cluster": {"procs": 64}, "jobs": jobs, **snapshot}
+        snapshot = {"now": NOW, "cluster": {"procs": 64}, "jobs": jobs, **snapshot}
         (tmp_path / "queue.json").write_text(json.dumps(snapshot))
         offline = ("--model", "maui", "--config", "maui.cfg", "--stats-dir", "stats", "--snapshot", "queue.json")
         return priority(*offline, *arguments)

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """What Maui makes of a Torque or PBS server's jobs and nodes."""
 
 from __future__ import annotations
@@ -13,7 +14,11 @@ from ...schedulers.base import Job, Scheduler
 from ...schedulers.xml_reply import elements
 
 _SIZE = re.compile(r"(\d+)([kmgt]?)([bw]?)", re.IGNORECASE)
-_PER_TASK = {"mem_mb_per_task": ("pmem", "mem"), "swap_mb_per_task": ("pvmem", "vmem"), "disk_mb_per_task": ("file", "")}
+_PER_TASK = {
+    "mem_mb_per_task": ("pmem", "mem"),
+    "swap_mb_per_task": ("pvmem", "vmem"),
+    "disk_mb_per_task": ("file", ""),
+}
 _WAITING = {"W": "its start time is ahead", "T": "being moved"}
 
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
 """A live queue as Maui would see it: the jobs and the cluster of a Maui snapshot."""
 
 from __future__ import annotations
@@ -21,7 +22,10 @@ _NOT_IN_A_PLAIN_LISTING = dict.fromkeys(
 _DEFAULT_WALLTIME = 8_639_999
 # Where Maui looks for a default, first to last. True stands for the DEFAULT credential of that kind.
 _ACCOUNT_SOURCES = (("user", False), ("group", False), ("qos", False), ("user", True), ("group", True))
-_QOS_SOURCES = (*((kind, default) for kind in ("user", "group", "account") for default in (False, True)), ("class", False))
+_QOS_SOURCES = (
+    *((kind, default) for kind in ("user", "group", "account") for default in (False, True)),
+    ("class", False),
+)
 
 Details = Mapping[str, Mapping[str, Any]]
 
@@ -43,7 +47,9 @@ def observe(scheduler: Scheduler, policy: Policy) -> dict[str, Any]:
         own = dict(details.get(job.id, {}))
         reason = own.pop("ineligible", "") or (job.state in (State.HELD, State.ERROR) and job.state.value)
         if reason:
-            ineligible.append({"id": job.id, "name": job.name, "owner": job.owner, "queue": job.queue, "reason": reason})
+            ineligible.append(
+                {"id": job.id, "name": job.name, "owner": job.owner, "queue": job.queue, "reason": reason}
+            )
         elif job.state is State.PENDING:
             jobs.append(_with_defaults(policy, {**_plain(job, now), **{k: v for k, v in own.items() if v}}))
     jobs.sort(key=lambda job: job["submit_time"])

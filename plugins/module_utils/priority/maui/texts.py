@@ -51,18 +51,19 @@ def diagnose(formula: Formula, order: Sequence[int]) -> str:
 def _header(policy: Policy, subtotal: Subtotal) -> tuple[str, str]:
     labels = weights = ""
     for term in subtotal.terms:
-        if (weight := policy.values[term.factor.weight]) or _forced(policy, term):
+        if _is_headed(policy, term):
             colon = ":" * bool(labels)  # one usage factor has no label, and so does not count as a first column
             labels += colon + (f"{term.factor.label:>5}" if term.factor.label else "")
-            weights += f"{colon}{weight:5d}"
+            weights += f"{colon}{policy.values[term.factor.weight]:5d}"
     if not labels:
         return "", ""
     return _block(f"{subtotal.component.title:>5}", [labels]), _block(f"{subtotal.weight:5.0f}", [weights])
 
 
-def _forced(policy: Policy, term: Term) -> bool:
-    """Any QOS with a positive weight gives every job the column."""
-    return any(weight > 0 for weight in policy.qos_weights(term.factor.stem).values())
+def _is_headed(policy: Policy, term: Term) -> bool:
+    """Every job has a column that is in the header. A job with a weight of its own may have one more."""
+    extras = policy.qos_weights(term.factor.stem).values()
+    return bool(policy.values[term.factor.weight]) or any(weight > 0 for weight in extras)
 
 
 def _rows(policy: Policy, subtotal: Subtotal, magnitudes: Column) -> list[str]:
@@ -77,7 +78,7 @@ def _rows(policy: Policy, subtotal: Subtotal, magnitudes: Column) -> list[str]:
             cells = _cells(map(_absolute, term.values))
         else:
             cells = _cells(subtotal.weight * weight * value for weight, value in zip(term.weights, term.values))
-        if not all(term.weights) and not _forced(policy, term):
+        if not _is_headed(policy, term):
             cells = [cell if weight else "" for cell, weight in zip(cells, term.weights)]
         columns.append(cells)
     return [_block(lead, filter(None, cells)) for lead, cells in zip(leads, zip(*columns))]

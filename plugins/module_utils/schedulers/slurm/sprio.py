@@ -84,11 +84,15 @@ def observe(slurm: Slurm, thorough: bool) -> dict[str, Any]:
         "partial": not slurm.sees_every_job(),
         "jobs": jobs,
         "ineligible": [
-            {"id": shown, "name": name, "owner": owner, "queue": partition, "reason": reason}
+            {"id": shown, "name": name, "owner": owner, "queue": partition, "reason": _reason(reason)}
             for _, shown, name, owner, partition, reason, *_ in queue.values()
             if shown not in listed
         ],
     }
+
+
+def _reason(given: str) -> str:
+    return given if given.startswith(NOT_ELIGIBLE) else f"not ranked by Slurm yet ({given})"
 
 
 def _accounting(slurm: Slurm) -> dict[str, Command]:
