@@ -26,7 +26,6 @@ def page(result: Mapping[str, Any]) -> str:
     return pages.render(
         "priority.html.j2",
         result=result,
-        title=model.title,
         heading=tables.heading(result, model.title),
         explanation=explanation and list(tables.explanation(explanation, model.decimals, model.held_still)),
         findings=[tables.warning(Finding(**finding)) for finding in result["findings"]],

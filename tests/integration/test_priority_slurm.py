@@ -70,7 +70,9 @@ def site(lab):
     )
     text = lab.file(CONF).read_text() + SITE
     configure(lab, text)
-    lab.run("srun -n 8 sleep 1.5", user="alice")
+    lab.wait_for_output("slurm", lab.submit("slurm", "sleep 1; echo ready; sleep 600", "-n", "8"))
+    recalculate(lab)
+    lab.reset()
     return text
 
 
@@ -164,6 +166,12 @@ def test_prediction_comes_true_and_old_values_are_flagged_until_then(cluster, si
         assert list(rows(predicted)) == list(rows(after))
         actual = {key: row["priority"] for key, row in sprio(cluster).items()}
         assert {key: job["priority"] for key, job in rows(predicted).items()} == pytest.approx(actual, abs=1)
+
+
+def test_a_job_in_two_partitions_is_flagged_though_sprio_shows_the_new_weight(cluster, site, queue):
+    configure(cluster, site + "PriorityWeightPartition=9000\n")
+    assert sprio(cluster)[queue["both"], "fast"]["partition"] == 9000
+    assert rows(report(cluster))[queue["both"], "fast"]["stale"]
 
 
 def test_maui_policy_can_be_tried_on_the_queue(cluster, queue):

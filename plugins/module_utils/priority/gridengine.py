@@ -84,8 +84,8 @@ class GridEngine(Model):
         order = sorted(range(self.size), key=lambda row: -priorities[row])
         return Ranking(self.labels, priorities, order, factors, stale=[abs(gap) > margin for gap in gaps])
 
-    def predict(self, later: float = 0) -> Ranking:
-        factors, _ = self._factors(later)
+    def predict(self, later: float | None = None) -> Ranking:
+        factors, _ = self._factors(later or 0)
         priorities = [sum(parts) for parts in zip(*factors.values())]
         ties = zip(self.submitted, self.jobs.numbers("number"))
         keys = [(-round(priority, 12), tie) for priority, tie in zip(priorities, ties)]

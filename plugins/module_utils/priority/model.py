@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import ClassVar, NamedTuple
 
 from ..errors import UsageError
@@ -105,8 +106,11 @@ class Model(ABC):
         return self.predict()
 
     @abstractmethod
-    def predict(self, later: float = 0) -> Ranking:
-        """The order once the scheduler has applied this model's settings, `later` seconds after the snapshot."""
+    def predict(self, later: float | None = None) -> Ranking:
+        """The order once the scheduler has applied this model's settings.
+
+        That is `later` seconds after the snapshot, or by default with the waiting times that it last used.
+        """
 
     def turning_points(self) -> list[float]:
         """Times around which priorities change abruptly."""
@@ -140,7 +144,7 @@ def number(name: str, text: str, low: float, high: float, whole: bool = False) -
 
 def without_effect(ranking: Ranking, weights: Mapping[str, str]) -> list[str]:
     """The settings, given by the factor that each one weighs, that add the same to every job."""
-    if len(ranking.order) < 2:
-        return []
-    columns = {setting: ranking.factors.get(factor, (0,)) for factor, setting in weights.items()}
-    return [setting for setting, column in columns.items() if min(column) == max(column)]
+    overridden = ranking.factors.get("set_by_admin") or [0] * len(ranking.order)
+    counted = [not value for value in overridden]
+    values = {name: set(compress(ranking.factors.get(factor, ()), counted)) for factor, name in weights.items()}
+    return [name for name, distinct in values.items() if len(distinct) < 2 <= sum(counted)]

@@ -73,7 +73,7 @@ def analyse(request: Request) -> Report:
     if request.is_what_if:
         later = _later(request.at, model.now) if request.at else 0
         model = model.changed(Change(request.try_config or "", request.set))
-        before, ranking = ranking, model.predict(later)
+        before, ranking = ranking, model.predict(later if request.at else None)
         at = model.now + later if request.at else None
         what_if = {"config": request.try_config, "set": dict(request.set), "at": at, "held_still": model.held_still}
     pair = request.explain

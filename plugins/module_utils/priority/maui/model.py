@@ -112,8 +112,8 @@ class Maui(Model):
         class_weights = self.snapshot.top.numbers("forced_group_class_weight")
         return Formula(self.policy, self.jobs, self.usage, class_weights, self.now + int(later))
 
-    def predict(self, later: float = 0) -> Ranking:
-        return self.formula(later).ranking()
+    def predict(self, later: float | None = None) -> Ranking:
+        return self.formula(later or 0).ranking()
 
     def changed(self, change: Change) -> Maui:
         policy = policy_of(self.snapshot.having(**config_files(change.config)) if change.config else self.snapshot)

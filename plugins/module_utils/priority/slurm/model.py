@@ -43,7 +43,7 @@ class Slurm(Model):
     def findings(self, ranking: Ranking) -> list[Finding]:
         found = []
         if any(ranking.stale):
-            factors = ", ".join(factor for factor, (_, stale) in self._checked.items() if any(stale))
+            factors = ", ".join(factor for factor, (_, stale) in self._checked.items() if any(stale)) or "partitions"
             message = f"Slurm has not recalculated {count(sum(ranking.stale), 'priority', 'priorities')} ({factors})"
             fix = f"it does so every {self.applied.period / 60:g} min; `--at +0s` shows the result now"
             found.append(Finding(f"{message} since its settings changed", fix))
@@ -60,10 +60,11 @@ class Slurm(Model):
 
     def current(self) -> Ranking:
         factors = {factor: points for factor, (points, _) in self._checked.items()}
-        stale = list(map(any, zip(*(flags for _, flags in self._checked.values()))))
+        outdated = self.jobs.column("outdated", "true or false", False)
+        stale = list(map(any, zip(outdated, *(flags for _, flags in self._checked.values()))))
         return self._ranking(factors, self.reported)._replace(stale=stale)
 
-    def predict(self, later: float = 0) -> Ranking:
+    def predict(self, later: float | None = None) -> Ranking:
         factors = {factor: self._predicted(factor, later) for factor in {**self._checked, **self.policy.weights}}
         before = _sums({factor: points for factor, (points, _) in self._checked.items()})
         priorities = [
@@ -114,7 +115,7 @@ class Slurm(Model):
                 values[row] = weight * estimate
         return values, stale
 
-    def _predicted(self, factor: str, later: float) -> Column:
+    def _predicted(self, factor: str, later: float | None) -> Column:
         points, stale = self._checked.get(factor) or self._check(factor)
         if factor == "nice" and self.policy.nices:
             rows = zip(self.labels.ids, points, self.fixed)
@@ -124,10 +125,10 @@ class Slurm(Model):
         weight, applied = self.policy.weights.get(factor, 0), self.applied.weights.get(factor, 0)
         if not weight:
             return [0.0] * len(points)
-        values = []
-        estimates = zip(self._estimates(factor, self.applied, 0), self._estimates(factor, self.policy, later))
+        values, ages = [], factor == "age" and later is not None
+        estimates = zip(self._estimates(factor, self.applied, 0), self._estimates(factor, self.policy, later or 0))
         for row, (before, after) in enumerate(estimates):
-            if self.fixed[row] or (applied and before == after and not stale[row]):
+            if self.fixed[row] or (applied and before == after and not (stale[row] or ages)):
                 values.append(points[row] * (weight / (applied or 1)))
             else:
                 # Slurm too gives nothing to a job that has no association or QOS.

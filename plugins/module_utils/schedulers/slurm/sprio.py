@@ -133,10 +133,11 @@ def _jobs(
     ranked: Sequence[Sequence[str]], queue: Mapping[str, Sequence[str]], scales: Sequence[int], accounts: _Accounts
 ) -> Iterator[dict[str, Any]]:
     association = functools.cache(accounts.of)
+    shown_priorities = {(row[0], int(row[2])) for row in ranked}
     for raw, partition, priority, normalised, nice, site, tres, *factors in ranked:
         if raw not in queue or queue[raw][5].startswith(NOT_ELIGIBLE):
             continue  # it is running or held, or has started since sprio answered
-        _, shown, name, owner, _, _, listed, account, qos, submitted, accruing, limit, requested = queue[raw]
+        _, shown, name, owner, partitions, _, listed, account, qos, submitted, accruing, limit, requested = queue[raw]
         # For a priority that an admin set, sprio does not normalise; with several partitions it prints rubbish.
         fixed = float(normalised) == int(priority) or nice == site == _NO_NICE
         points = {factor: float(text) * scale for factor, text, scale in zip(_FACTORS, factors, scales)}
@@ -149,6 +150,10 @@ def _jobs(
             "partition": partition,
             "priority": int(listed if fixed else priority),
             "fixed": fixed,
+            # For a job in several partitions, sprio applies new partition and TRES weights before the scheduler does.
+            "outdated": "," in partitions
+            and not fixed
+            and not any((raw, int(listed) + step) in shown_priorities for step in (-1, 0, 1)),
             "points": {} if fixed else {**points, **_tres_points(tres), "site": int(site), "nice": -int(nice)},
             "submit_time": int(submitted),
             "accrue_time": int(accruing) if accruing.isdigit() else None,
