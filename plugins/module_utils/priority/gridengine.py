@@ -47,7 +47,7 @@ class GridEngine(Model):
         waiting, running = snapshot.jobs(), snapshot.top.records("running", [])
         self.size = size = len(waiting.rows)
         self.labels = Labels(waiting.texts("id"), waiting.texts("name"), waiting.texts("owner"), [""] * size)
-        self.submitted = waiting.numbers("submit_time")
+        self.submitted = waiting.epochs("submit_time")
         # Running jobs come after the waiting ones. They are not ranked, but they set the scale.
         self.jobs = Records(
             [*waiting.rows, *running.rows], lambda row: waiting.place(row) if row < size else running.place(row - size)
@@ -135,13 +135,13 @@ class GridEngine(Model):
         weight = self.applied.weights["weight_waiting_time"]
         earned = [urgency / weight if weight else 0 for urgency in self.jobs.numbers("waiting_urgency")]
         lag = statistics.median([self.now - time - old for time, old in zip(self.submitted, earned)] or [0])
-        times = self.jobs.numbers("submit_time", None)
+        times = self.jobs.epochs("submit_time", None)
         return [old + lag if time is None else self.now - time for time, old in zip(times, earned)]
 
     def _deadlines(self, later: float) -> Column:
         weight, applied = (policy.weights["weight_deadline"] for policy in (self.policy, self.applied))
         values = []
-        for deadline, reported in zip(self.jobs.numbers("deadline", None), self.jobs.numbers("deadline_urgency")):
+        for deadline, reported in zip(self.jobs.epochs("deadline", None), self.jobs.numbers("deadline_urgency")):
             nearness = 1 / max(deadline - self.now - later, 1) if deadline else 0
             if deadline and applied and not later:  # as at the last scheduling run, which was a moment ago
                 nearness = min(max(nearness, (reported - 0.5) / applied), (reported + 0.5) / applied)
@@ -164,7 +164,7 @@ class GridEngine(Model):
         return totals
 
     def turning_points(self) -> list[float]:
-        return list(filter(None, self.jobs.numbers("deadline", None)[: self.size]))
+        return list(filter(None, self.jobs.epochs("deadline", None)[: self.size]))
 
     def changed(self, change: Change) -> GridEngine:
         policy = copy.deepcopy(self.applied)
@@ -194,7 +194,7 @@ class GridEngine(Model):
 
     def narrowed(self, rows: Sequence[int]) -> GridEngine:
         # Waiting adds the same to every job, so only one with a deadline can come to be the least or most urgent.
-        deadlines = self.jobs.numbers("deadline", None)
+        deadlines = self.jobs.epochs("deadline", None)
         steady = [(sum(pair), row) for row, pair in enumerate(zip(self._resources(), self._waiting(0)))]
         steady = [pair for pair in steady if not deadlines[pair[1]]]
         tickets = self._ticket_totals()

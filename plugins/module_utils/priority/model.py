@@ -88,7 +88,7 @@ class Model(ABC):
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self.now = snapshot.top.number("now")
+        self.now = snapshot.top.epoch("now")
         self.ineligible = [Ineligible(*row) for row in zip(*map(snapshot.ineligible().texts, Ineligible._fields))]
 
     @abstractmethod

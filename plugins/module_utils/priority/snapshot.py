@@ -14,6 +14,7 @@ VERSION = 1
 
 _REQUIRED: Any = object()
 _LIMIT = 2**63
+_LAST_EPOCH = 10**11
 _KINDS: dict[str, set[type]] = {
     "text": {str},
     "a number": {int, float},
@@ -62,6 +63,12 @@ class Records:
             self.refuse(key, kind, next(row for row, value in enumerate(values) if value in wrong))
         return values
 
+    def epochs(self, key: str, default: Any = _REQUIRED) -> list[float]:
+        values = self.numbers(key, default)
+        if (latest := max(filter(None, values), default=0)) > _LAST_EPOCH:
+            self.refuse(key, "seconds since 1970, not milliseconds", values.index(latest))
+        return values
+
     def objects(self, key: str) -> Records:
         return Records(self.column(key, "an object", {}), lambda row: f"{self.place(row)}, {key}")
 
@@ -84,6 +91,9 @@ class Fields:
 
     def number(self, key: str, default: Any = _REQUIRED, low: float = -_LIMIT) -> float:
         return self._record.numbers(key, default, low)[0]
+
+    def epoch(self, key: str) -> float:
+        return self._record.epochs(key)[0]
 
     def fields(self, key: str, default: Any = _REQUIRED) -> Fields:
         return Fields(self._record.column(key, "an object", default)[0], f"{self.place}: {key}")

@@ -53,6 +53,10 @@ def test_a_sound_file_has_no_findings(maui):
     assert maui(FAIRSHARE + others, JOBS, "--json", files=USAGE).result["findings"] == []
 
 
+def test_an_empty_file_is_remarked_on(maui):
+    assert "maui.cfg: it sets nothing" in maui("", JOBS).out
+
+
 def test_findings_stay_out_of_text_that_scripts_read(maui):
     done = maui("SERVICECAP 1\n", JOBS, "--format", "diagnose")
     assert "SERVICECAP" not in done.out and done.err.startswith("maui.cfg:1: ")

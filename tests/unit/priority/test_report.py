@@ -176,6 +176,7 @@ def test_a_saved_snapshot_needs_no_other_file(maui, priority, tmp_path):
         ('{"now": NaN, "cluster": {}, "jobs": []}', '"now" is NaN'),
         ('{"now": 1, "cluster": {}, "jobs": [{"name": 7}]}', 'entry 1 of jobs (7): "name" is 7; it must be text'),
         ('{"now": 1, "cluster": {}, "jobs": [{"name": "7"}]}', '"submit_time" is missing'),
+        ('{"now": 1700000000000, "cluster": {}, "jobs": []}', "not milliseconds"),
         ('{"model": "slurm"}', "for the slurm model"),
     ],
 )

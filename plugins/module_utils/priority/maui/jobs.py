@@ -17,7 +17,7 @@ _AMOUNTS = ("procs", "mem_mb", "swap_mb", "disk_mb")
 
 class Jobs:
     def __init__(self, snapshot: Snapshot) -> None:
-        self.now = snapshot.top.number("now")
+        self.now = snapshot.top.epoch("now")
         self.records = snapshot.jobs()
         cluster = snapshot.top.fields("cluster")
         self.cluster = [cluster.number(amount, 0, low=0) for amount in _AMOUNTS]
@@ -39,9 +39,9 @@ class Jobs:
         return Labels(self.ids, names, owners, queues)
 
     def waiting_since(self, by_system_time: bool) -> list[float]:
-        times = self.records.numbers("submit_time")
+        times = self.records.epochs("submit_time")
         if by_system_time:
-            eligible = self.records.numbers("system_queue_time", None)
+            eligible = self.records.epochs("system_queue_time", None)
             times = [submitted if time is None else time for time, submitted in zip(eligible, times)]
         durations = self.records.numbers("effective_queue_duration", 0)
         return [self.now - duration if duration > 0 else time for duration, time in zip(durations, times)]

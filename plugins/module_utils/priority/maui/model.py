@@ -28,6 +28,8 @@ def read_policy(path: str, load: Callable[[str], str | None]) -> Policy:
     lines, findings = syntax.read(path, load)
     policy = Policy(lines)
     policy.findings += [*findings, *advice.unknown_names(lines)]
+    if not lines:
+        policy.findings.append(Finding("it sets nothing, so Maui's defaults apply", "check that it is whole", path))
     return policy
 
 
@@ -53,7 +55,7 @@ def policy_of(snapshot: Snapshot) -> Policy:
 
 def statistics_files(snapshot: Snapshot, directory: str, must_exist: bool) -> dict[str, object]:
     """The newest FS.* files, as a snapshot holds them: enough for any FSDEPTH that a what-if may try."""
-    now = snapshot.top.number("now")
+    now = snapshot.top.epoch("now")
     try:
         names = os.listdir(directory)
     except OSError as error:

@@ -82,7 +82,7 @@ class Slurm(Model):
             "set_by_admin": [priority if fixed else 0.0 for priority, fixed in zip(priorities, self.fixed)],
         }
         tiers = [int(self.policy.tiers.get(partition, 1)) for partition in self.labels.queues]
-        ties = zip(self.jobs.numbers("submit_time"), self.jobs.numbers("number"))
+        ties = zip(self.jobs.epochs("submit_time"), self.jobs.numbers("number"))
         keys = [(-tier, -priority, tie) for tier, priority, tie in zip(tiers, priorities, ties)]
         order = sorted(range(len(keys)), key=keys.__getitem__)
         return Ranking(self.labels, priorities, order, {**factors, **adjustments}, tiers=tiers)
@@ -165,7 +165,7 @@ class Slurm(Model):
 
     @functools.cached_property
     def _times(self) -> list[tuple[float, float | None]]:
-        return list(zip(self.jobs.numbers("submit_time"), self.jobs.numbers("accrue_time", None)))
+        return list(zip(self.jobs.epochs("submit_time"), self.jobs.epochs("accrue_time", None)))
 
     def changed(self, change: Change) -> Slurm:
         other = copy.copy(self)
