@@ -53,6 +53,11 @@ def test_a_sound_file_has_no_findings(maui):
     assert maui(FAIRSHARE + others, JOBS, "--json", files=USAGE).result["findings"] == []
 
 
+def test_a_percent_sign_on_a_target_is_remarked_on(maui):
+    (finding,) = maui(FAIRSHARE + "USERCFG[bob] FSTARGET=25%\n", JOBS, "--json", files=USAGE).result["findings"]
+    assert finding["line"] == 4 and "is a limit" in finding["message"]
+
+
 def test_an_empty_file_is_remarked_on(maui):
     assert "maui.cfg: it sets nothing" in maui("", JOBS).out
 

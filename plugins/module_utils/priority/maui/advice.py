@@ -66,6 +66,14 @@ def without_effect(policy: Policy) -> Iterator[Finding]:
     for name in parameters.CAPS:
         if policy.values[name] < 0:
             yield policy.origins[name].finding(f"{name} is negative, which is no cap", "caps only limit from above")
+    for kind, credentials in policy.credentials.items():
+        for name, credential in credentials.items():
+            if credential.fsmode in ("^", "%"):
+                message = (
+                    f"FSTARGET with {credential.fsmode} is a limit, which blocks jobs and adds nothing to priority"
+                )
+                line = policy.origins[f"{kind.upper()}CFG[{name}] FSTARGET"]
+                yield line.finding(message, f"write FSTARGET={credential.fstarget:g} if a target was meant")
     for key, line in policy.origins.items():
         if key.startswith("CLASSCFG[DEFAULT]") or key == "QOSCFG[DEFAULT] PRIORITY":
             yield line.finding(f"{key} is not a default for the others", "set it on each one")

@@ -28,7 +28,7 @@ def read_policy(path: str, load: Callable[[str], str | None]) -> Policy:
     lines, findings = syntax.read(path, load)
     policy = Policy(lines)
     policy.findings += [*findings, *advice.unknown_names(lines)]
-    if not lines:
+    if not lines and not findings:
         policy.findings.append(Finding("it sets nothing, so Maui's defaults apply", "check that it is whole", path))
     return policy
 
@@ -143,8 +143,7 @@ def _set(policy: Policy, name: str, value: str) -> None:
     if line.name == "FSPOLICY":
         policy.percent_based = False
     policy.apply([line])
-    for finding in policy.findings[known:]:
-        if "is a limit" not in finding.message:
-            raise UsageError(f"{name}={value}: {finding.message}; {finding.fix}")
+    if misread := policy.findings[known:]:
+        raise UsageError(f"{name}={value}: {misread[0].message}; {misread[0].fix}")
     if bracket and line not in policy.origins.values():
         raise UsageError(f"{name}={value} sets nothing that bears on priority; write it like USERCFG[bob].PRIORITY=100")

@@ -197,9 +197,6 @@ class Policy:
             value, rest = syntax.real(text)
             credential.fsmode = rest[:1] if rest[:1] in "+-^%" else ""
             self._as_read(line, key, text.removesuffix(credential.fsmode), value)
-            if credential.fsmode in ("^", "%"):
-                message = f"FSTARGET={text} is a limit, which blocks jobs and adds nothing to priority"
-                self._note(line, message, f"write FSTARGET={value:g} if a target was meant")
         elif key not in ("QDEF", "ADEF"):
             value = self._as_read(line, key, text, (syntax.real if key == "XFTARGET" else syntax.integer)(text)[0])
         setattr(credential, key.lower(), value)
