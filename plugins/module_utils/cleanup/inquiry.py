@@ -23,6 +23,7 @@ from .verdicts import MEMBER, Case, Finding, Target, judge
 
 # A launcher can start more ranks while its job is being ended, which takes another round.
 _MOST_ROUNDS = 5
+_FEW_TARGETS = 100
 # How long after it is stored a link may still reach new processes.
 _LINK_LIFE = 120
 
@@ -166,11 +167,11 @@ class Inquiry:
     def _condemns(self, link: str, case: Case) -> bool:
         return link in self.links and any(claim.run in case.targets for claim in self.links[link].claims)
 
-    def _request(self, host: str, case: Case, links: Iterable[str], grace: float) -> dict[str, Any]:
+    def _request(self, host: str, case: Case, links: Collection[str], grace: float) -> dict[str, Any]:
         snapshot = self.snapshots[host]
         return {
             "operation": "reap",
-            "case": case.encode(),
+            "case": self._share(case, host, links).encode(),
             "links": {link: self.links[link] for link in links},
             "known": self.known.get(host, []),
             "files": sorted(self.files.get(host, ())),
@@ -181,6 +182,14 @@ class Inquiry:
             "grace": grace,
             "who": self.head.facts.who,
         }
+
+    def _share(self, case: Case, host: str, links: Iterable[str]) -> Case:
+        """Of a case with thousands of array tasks, a host needs only those that it has any sign of."""
+        if len(case.targets) <= _FEW_TARGETS:
+            return case
+        evidence_here: list[Standing | Offer] = [*self.standings[host].values(), *(self.links[link] for link in links)]
+        runs = {claim.run for each in evidence_here for claim in each.claims}
+        return case._replace(targets={run: case.targets[run] for run in runs if run in case.targets})
 
     def _absorb(self, host: str, reply: Mapping[str, Any]) -> None:
         ended = [outcome for outcome in self.outcomes.get(host, ()) if outcome.result == reaper.ENDED]

@@ -15,7 +15,7 @@ from . import policy, report
 from .inquiry import Inquiry, has_members
 from .queue import Queue
 from .records import Record
-from .selection import Selection
+from .selection import Selection, sightings_for
 from .verdicts import MEMBER, Case, Finding, Target
 
 GRACE = 5
@@ -178,14 +178,16 @@ class _Cleanup:
         inquiry.trace()
         self.seen = inquiry.sightings(self.case)
         deleting = not self.order.leftovers_only
-        self.targets = [each.targets(self.seen, deleting, self.owner, self.queue.listed_at) for each in self.selections]
+        self.targets = [
+            each.targets(related, deleting, self.owner, self.queue.listed_at)
+            for each, related in zip(self.selections, sightings_for(self.selections, self.seen))
+        ]
         self.case = self.case._replace(targets={target.run: target for some in self.targets for target in some})
         self.findings = inquiry.judge(self.case)
-        self.doubtful = {
-            run
-            for run, seen in self.seen.items()
-            if run not in self.case.targets and any(each.may_have_been(seen) for each in self.selections)
-        }
+        unselected = {run: seen for run, seen in self.seen.items() if run not in self.case.targets}
+        pairs = list(zip(self.selections, sightings_for(self.selections, unselected)))
+        self.kept = {run for each, related in pairs for run in related if each.selector.names(run) and not each.family}
+        self.doubtful = {run for each, related in pairs for run, seen in related.items() if each.may_have_been(seen)}
         if self.doubtful:  # one that is alive is certainly not the task, which is over
             listed = self.scheduler.jobs([self.scheduler.parse_id(run.job) for run in self.doubtful])
             self.doubtful -= {job.run for job in listed}
@@ -299,10 +301,10 @@ class _Cleanup:
                 users = ", ".join(sorted(self.head.users(*seen.uids).values()))
                 cause = f"job {target.label} is gone and processes of several users name it ({users})"
                 problems.append((None, f"{cause}, so none was ended. Say whose it was with owner."))
-            elif not target and any(each.selector.names(run) and not each.family for each in self.selections):
+            elif run in self.kept:
                 cause = f"job {run} is not listed, but its shepherd or step daemon is alive"
                 problems.append((None, f"{cause}, so it was left alone."))
-            elif not target and run in self.doubtful:
+            elif run in self.doubtful:
                 cause = f"job {run} left processes and may have been a task of the array, but Slurm no longer says"
                 problems.append((None, f"{cause}. To end them, clean job {run}."))
         return problems

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..runs import Run
@@ -99,3 +99,17 @@ class Selection(NamedTuple):
                 continue
             found.append(target if job else targets.recalled(target, stored.get(run), owner))
         return found
+
+
+def sightings_for(selections: Sequence[Selection], seen: Mapping[Run, Sighting]) -> Iterator[dict[Run, Sighting]]:
+    """For each selection, the sightings that could concern it."""
+    by_number: dict[str, list[Run]] = {}
+    for run, sighting in seen.items():
+        for number in {run.job, *(array.job for array in sighting.arrays)}:
+            by_number.setdefault(number, []).append(run)
+    for each in selections:
+        numbers = {
+            each.selector.number,
+            *(run.job for run in (*(job.run for job in each.family), *each.stored_targets)),
+        }
+        yield {run: seen[run] for number in numbers for run in by_number.get(number, ())}
