@@ -7,6 +7,7 @@ import os
 import pwd
 import time
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from . import commands as runner
@@ -89,7 +90,8 @@ def host_names(addresses: Sequence[str]) -> dict[str, list[str]]:
     import socket
 
     found = {}
-    for address in addresses:
+    end = time.monotonic() + 10  # users' processes chose these addresses, and a name server can be slow to say no
+    for address in takewhile(lambda _: time.monotonic() < end, addresses):
         try:
             name, aliases, _ = socket.gethostbyaddr(address)
             found[address] = [name, *aliases]

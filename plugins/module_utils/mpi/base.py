@@ -66,10 +66,10 @@ class Signature(NamedTuple):
 
 def option(command: str, name: str) -> str:
     """The value after an option, less the quotes that ssh and srun leave on it."""
-    match = re.search(rf"""(?:^|[\s'"]){name}['"]?\s+['"]?([^\s'"]+)""", command)
+    match = re.search(rf"""(?:^|[\s'"]){name}['"]?\s+['"]?([^\s'"]{{1,1024}})""", command)
     return match[1] if match else ""
 
 
 def assignments(command: str) -> dict[str, str]:
     """The variables that a remote command sets with `env`."""
-    return dict(re.findall(r"""(?:^|[\s'"])([A-Z_]+)=['"]?([^\s'"]+)""", command))
+    return dict(re.findall(r"""(?:^|[\s'"])([A-Z_]+)=['"]?([^\s'"]{1,1024})""", command))

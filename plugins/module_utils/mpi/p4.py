@@ -9,7 +9,7 @@ from .base import Launch, Signature
 
 
 def _in_command(command: str) -> Launch | None:
-    match = re.search(r"(\S+) (\d+) \\?-p4amslave\b", command) if "p4amslave" in command else None
+    match = re.search(r"\s(\S{1,255}) (\d{1,5}) \\?-p4amslave\b", command) if "p4amslave" in command else None
     return Launch("ch_p4", match[1], match[2]) if match else None
 
 

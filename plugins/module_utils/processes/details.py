@@ -82,4 +82,4 @@ wanted_variables = picker(WANTED)
 
 def environment(variables: Sequence[tuple[bytes, bytes]]) -> dict[str, str]:
     """The first of two equal names wins, as it does for getenv."""
-    return {name.decode(): os.fsdecode(value) for name, value in reversed(variables)}
+    return {name.decode(): value.decode(errors="replace") for name, value in reversed(variables)}

@@ -7,18 +7,22 @@ import re
 
 from ..mpi.base import Launch
 
-# These mean another thing on every host, so a link that uses one says which host it was seen on.
-_LOOPBACK = re.compile(r"(?:(?:localhost[\w.]*|127\.[\d.]+|\[?::1\]?),?)+")
+_LOOPBACK = re.compile(r"localhost[\w.]*|127\.[\d.]+|\[?::1\]?")
+
+
+def _is_loopback(hosts: str) -> bool:
+    """These mean another thing on every host, so a link that uses them says which host it was seen on."""
+    return all(map(_LOOPBACK.fullmatch, hosts.split(",")))
 
 
 def for_connection(uid: int, connection: str, hostname: str) -> str:
     """`connection` is as in SSH_CONNECTION: the client's address and port, then the server's."""
     connection = re.sub(r"%\S+", "", connection)
-    return f"{uid} ssh {connection}" + (f" {hostname}" if _LOOPBACK.fullmatch(connection.partition(" ")[0]) else "")
+    return f"{uid} ssh {connection}" + (f" {hostname}" if _is_loopback(connection.partition(" ")[0]) else "")
 
 
 def for_launch(uid: int, launch: Launch, hostname: str) -> str:
-    hosts = hostname if _LOOPBACK.fullmatch(launch.hosts) else launch.hosts
+    hosts = hostname if _is_loopback(launch.hosts) else launch.hosts
     fields = (launch.mpi, hosts, launch.port, launch.serial, "lasting" * launch.lasting)
     return f"{uid} mpi " + "|".join(field.replace("|", "_") for field in fields)
 

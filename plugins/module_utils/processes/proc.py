@@ -137,7 +137,7 @@ def open_files(directory: str) -> Iterator[str]:
 
 def mapped_files(directory: str) -> set[str]:
     """Those mapped shared, as MPIs map their segments."""
-    with open(directory + "/maps", errors="surrogateescape") as maps:
+    with open(directory + "/maps", errors="replace") as maps:
         paths = {line.split(None, 5)[-1].rstrip("\n") for line in maps if " rw-s " in line or " r--s " in line}
     return {path for path in paths if not path.endswith(" (deleted)")}
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
 from ..cleanup.evidence import Standing
@@ -15,6 +16,7 @@ from ..processes.snapshot import Process, Role, Snapshot
 from ..runs import Run
 from ..sweep.launches import Locator
 
+MOST_MISSING = 10_000  # a size is whatever a user's variable says
 _SHELLS = {"sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "env", "setsid", "time"}
 
 
@@ -55,7 +57,8 @@ class Namespace:
 
     @property
     def missing(self) -> list[int]:
-        return sorted(set(range(self.size or 0)).difference(member.rank for member in self.ranks))
+        present = {member.rank for member in self.ranks}
+        return list(islice((rank for rank in range(self.size or 0) if rank not in present), MOST_MISSING))
 
 
 def assemble(views: Mapping[str, View], standings: Mapping[str, Mapping[int, Standing]]) -> list[Namespace]:
@@ -141,7 +144,7 @@ def _reunite(spaces: list[Namespace]) -> list[Namespace]:
             for other in (whole if not (space.links and space.run) else ())
             if (other.mpi, other.uid, other.size) == (space.mpi, space.uid, space.size)
             if (other.name == space.name and other.links >= space.links) or space.name.endswith("-?")
-            if space.run in (None, other.run) and {member.rank for member in space.ranks} <= set(other.missing)
+            if space.run in (None, other.run) and {m.rank for m in space.ranks}.isdisjoint(m.rank for m in other.ranks)
         ]
         if len(homes) == 1:
             homes[0].ranks += space.ranks
