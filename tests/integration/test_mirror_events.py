@@ -1,0 +1,142 @@
+"""`jobwarden watch` and scheduler_config on the real schedulers."""
+
+import json
+
+from tests.integration.cleaning import hosts_of
+from tests.integration.watching import Watch, add, held, started, task, undone_by
+from tests.lab.cluster import wait_until
+from tests.lab.rulebook import service
+
+
+def test_life_of_a_job_with_a_requeue(cluster, scheduler):
+    alter, release, requeue, rerunnable = {
+        "gridengine": ("qalter -l h_rt=900 {}", "qrls {}", "qmod -rj {}", ["-r", "y"]),
+        "slurm": (
+            "scontrol update job={} timelimit=15",
+            "scontrol release {}",
+            "scontrol requeue {0}; until scontrol update job={0} starttime=now; do sleep 0.2; done",
+            [],
+        ),
+    }[scheduler]
+    watch = Watch(cluster, scheduler)
+    hold = "-h" if scheduler == "gridengine" else "-H"
+    job = cluster.submit(scheduler, "exec sleep 600", hold, *rerunnable, nodes=2)
+    added = watch.until("job_added", job=job, state="held", owner="alice")
+    cluster.run(alter.format(job))
+    assert watch.until("job_modified", job=job, changed=["request"])["category"] != added["category"]
+    cluster.run(release.format(job))
+    first = watch.until("job_started", job=job)
+    assert first["hosts"] == hosts_of(cluster, scheduler, job)
+    wait_until(lambda: cluster.processes(matching="^sleep"), "the job's script")
+    cluster.run(requeue.format(job))
+    assert watch.until("job_ended", job=job, requeued=True)["hosts"] == first["hosts"]
+    second = watch.until("job_started", job=job, restarts=1)
+    cluster.delete(scheduler, job)
+    assert watch.until("job_ended", job=job, requeued=False)["hosts"] == second["hosts"]
+    assert watch.look() == []
+    story = [event for event in watch.story(job) if event != "job_modified"]
+    assert story == ["job_added", "job_started", "job_ended", "job_started", "job_ended"]
+
+
+def test_tasks_end_one_by_one_and_a_job_too_short_to_see_is_still_told(cluster, scheduler):
+    watch = Watch(cluster, scheduler)
+    option, mark = {"gridengine": ("-t", "."), "slurm": ("-a", "_")}[scheduler]
+    array, brief = started(cluster, scheduler, option, "1-2"), cluster.submit(scheduler, "exit 3")
+    wait_until(lambda: brief not in cluster.queue(scheduler), "the short job to end")
+    ended = watch.until("job_ended", job=brief)
+    if scheduler == "slurm":
+        assert ended["hosts"] and ended["usage"] == {"outcome": "failed", "exit_status": 3}
+    else:
+        assert not ended["hosts_known"]
+    for number in (1, 2):
+        watch.until("task_started", job=array, task=number)
+    for number in (1, 2):
+        assert "job_ended" not in watch.story(array)
+        cluster.delete(scheduler, f"{array}{mark}{number}")
+        assert watch.until("task_ended", job=array, task=number)["hosts"]
+    watch.until("job_ended", job=array)
+    assert [event for event in watch.story(array) if event.startswith("job")] == [
+        "job_added",
+        "job_started",
+        "job_ended",
+    ]
+
+
+def test_changes_to_grid_engines_lists_projects_queues_and_settings(cluster):
+    watch = Watch(cluster, "gridengine")
+
+    def after(command):
+        cluster.run(command)
+        return {
+            (line["event"], line["name"], line.get("categories_rebuilt")) for line in watch.look() if not line["job"]
+        }
+
+    assert after("qconf -au alice staff") == {("access_list_added", "staff", False)}
+    assert after("qconf -aattr queue xuser_lists staff all.q@node4") == {
+        ("access_list_modified", "staff", True),
+        ("config_modified", "queue all.q", False),
+    }
+    assert after("qconf -au bob staff") == {("access_list_modified", "staff", True)}
+    add(cluster, "-Aprj", "name p\noticket 0\nfshare 0\nacl NONE\nxacl NONE\n")
+    assert after("true") == {("project_added", "p", False)}
+    assert after("qconf -aattr exechost xprojects p node4") == {("project_modified", "p", True)}
+    assert after("qconf -rattr exechost xprojects NONE node4; qconf -dprj p") == {("project_deleted", "p", True)}
+    assert after("qmod -d all.q@node2") == {("queue_modified", "all.q@node2", None)}
+    assert watch.until("queue_modified")["reasons"] == ["disabled"]
+    cluster.run("qmod -e all.q@node2; qconf -purge queue xuser_lists all.q@node4")
+
+
+def test_changes_to_slurms_nodes_and_partitions(cluster):
+    watch = Watch(cluster, "slurm")
+    with undone_by(cluster, "scontrol update nodename=node2 state=resume; scontrol delete partition=club"):
+        cluster.run("scontrol update nodename=node2 state=drain reason=x")
+        cluster.run("scontrol create partition=club nodes=node1 allowgroups=bob")
+        assert {(line["event"], line["name"]) for line in watch.look() if not line["job"]} == {
+            ("queue_modified", "batch@node2"),
+            ("queue_added", "club@node1"),
+            ("access_list_added", "bob"),
+            ("config_added", "partition club"),
+        }
+
+
+def test_running_watcher_outlasts_an_outage_and_catches_up_without_repeats(cluster, scheduler):
+    program = {"gridengine": "qstat", "slurm": "squeue"}[scheduler]
+    stays, goes = held(cluster, scheduler), held(cluster, scheduler)
+    out, err = cluster.state / "log/watch.out", cluster.state / "log/watch.err"
+    command = ["jobwarden", "watch", "--scheduler", scheduler, "--existing", "--interval", "0.2"]
+
+    def told():
+        lines = map(json.loads, out.read_text().split("\n")[:-1])
+        return [(line["event"], line["job"]) for line in lines if line["job"] and int(line["job"]) >= int(stays)]
+
+    with out.open("w") as stdout, err.open("w") as stderr, service(cluster, command, stdout=stdout, stderr=stderr):
+        wait_until(lambda: len(told()) == 2, "the jobs that are there")
+        with cluster.temporary(f"/srv/bin/{program}", "#!/bin/sh\necho unable to contact the master >&2\n"):
+            wait_until(lambda: "unable to contact" in err.read_text(), "a warning")
+            cluster.run(["scancel" if scheduler == "slurm" else "qdel", goes])
+            new = held(cluster, scheduler)
+            assert len(told()) == 2
+        wait_until(lambda: len(told()) >= 4, "the watcher to catch up")
+    assert told() == [("job_added", stays), ("job_added", goes), ("job_ended", goes), ("job_added", new)]
+
+
+def test_scheduler_config_checks_sets_repeats_and_refuses(cluster):
+    def present():
+        return cluster.run("qconf -ssconf").stdout
+
+    before, watch = present(), Watch(cluster, "gridengine")
+    settings = {"weight_urgency": 0.25, "load_formula": "np_load_avg * 2 + slots", "load_adjustment_decay_time": 60}
+    result = task(cluster, "scheduler_config", "--check", "--diff", settings=settings)
+    assert result["changed"] and present() == before
+    assert "+load_formula                      np_load_avg*2+slots" in result["output"]
+
+    assert task(cluster, "scheduler_config", settings=settings)["changes"] == result["changes"]
+    assert set(watch.until("config_modified", name="scheduler")["changed"]) == set(settings)
+    after = present()
+    assert not task(cluster, "scheduler_config", settings={**settings, "load_adjustment_decay_time": "0:1:0"})[
+        "changed"
+    ]
+
+    for wrong, complaint in (({"load_formula": "bogus*2"}, "no complex bogus"), ({"params": "BOGUS=1"}, "BOGUS")):
+        result = task(cluster, "scheduler_config", check=False, settings={"weight_urgency": 9, **wrong})
+        assert result["failed"] and complaint in result["msg"] and present() == after

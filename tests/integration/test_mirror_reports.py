@@ -1,0 +1,179 @@
+"""Queues, categories and why a job waits, on the real schedulers."""
+
+import re
+
+from tests.integration.watching import add, groups, held, sets, started, task, undone_by
+from tests.lab.cluster import wait_until
+
+PROJECT = "name {}\noticket 0\nfshare 0\nacl NONE\nxacl NONE\n"
+
+
+def queues(cluster, scheduler, *names):
+    return {queue["name"]: queue for queue in cluster.jobwarden("queues", "--scheduler", scheduler, *names)["queues"]}
+
+
+def why(cluster, scheduler, job, *options, **where):
+    result = cluster.jobwarden("why", "--scheduler", scheduler, job, *options, **where)
+    return {**result, "text": " ".join(result["why"])}
+
+
+def test_grid_engines_queues_say_why_they_are_closed(cluster):
+    for name in ("off", "suspended"):
+        add(cluster, "-Acal", f"calendar_name {name}\nyear NONE\nweek mon-sun={name}\n")
+    text = cluster.run("qconf -sq all.q").stdout
+    for name, line in {
+        "night.q": "calendar off,[node2=suspended]",
+        "low.q": "load_thresholds NONE,[node2=np_load_avg=0]",
+        "high.q": "subordinate_list low.q=1",
+    }.items():
+        add(cluster, "-Aq", re.sub(rf"(?m)^{line.split()[0]} .*", line, text.replace("all.q", name)))
+    with undone_by(cluster, "qdel -f -u alice; for q in high low night; do qconf -dq $q.q; done"):
+        cluster.run("qmod -d night.q@node3; qmod -s low.q@node3")
+        started(cluster, "gridengine", "-q", "high.q@node1")
+        found = queues(cluster, "gridengine")
+        assert list(queues(cluster, "gridengine", "node4", "low.q@*1")) == [
+            *("all.q@node4", "high.q@node4", "low.q@node1", "low.q@node4", "night.q@node4")
+        ]
+    assert {name: (q["status"], *sorted(q["reasons"])) for name, q in found.items() if not q["usable"]} == {
+        "low.q@node1": ("closed", "suspended by subordination"),
+        "low.q@node2": ("closed", "overloaded"),
+        "low.q@node3": ("closed", "suspended"),
+        "night.q@node1": ("calendar", "disabled by calendar"),
+        "night.q@node2": ("calendar", "suspended by calendar"),
+        "night.q@node3": ("closed", "disabled", "disabled by calendar"),
+        "night.q@node4": ("calendar", "disabled by calendar"),
+    }
+    busy = found["high.q@node1"]
+    assert (busy["slots"], busy["used"], busy["free"]) == (32, 1, 31) and busy["load"] >= 0
+
+
+def test_slurms_nodes_say_why_they_are_closed_and_the_module_agrees(cluster):
+    started(cluster, "slurm", "-w", "node1")
+    with undone_by(cluster, "scontrol update nodename=node[1-3] state=resume; scontrol delete partition=shut"):
+        cluster.run("""
+            scontrol update nodename=node[1-2] state=drain reason='bad | disk'
+            scontrol update nodename=node3 state=down reason=fan
+            scontrol create partition=shut nodes=node4 state=down""")
+        found = queues(cluster, "slurm")
+        result = task(cluster, "queue_info", scheduler="slurm", query="queues[?usable].name", print_table=True)
+    assert {name: queue["reasons"] for name, queue in found.items()} == {
+        "batch@node1": ["draining"],
+        "batch@node2": ["drained"],
+        "batch@node3": ["down"],
+        "batch@node4": [],
+        "shut@node4": ["partition down"],
+    }
+    assert result["query_result"] == ["batch@node4"] and "drained: bad | disk" in result["output"]
+    assert [{**queue, "load": 0} for queue in result["queues"]] == [{**queue, "load": 0} for queue in found.values()]
+
+
+def test_equal_requests_are_one_category_whoever_asks_and_however_spelled(cluster, scheduler):
+    one, same, other = {
+        "gridengine": ("-l h_rt=3600,h_vmem=1K", "-l h_vmem=1024 -l h_rt=1:0:0 -N x", "-l h_rt=3600,h_vmem=1k"),
+        "slurm": ("-t 60 --mem=1024K", "--mem=1M --time=0-1 -J x", "-t 60 --mem=1M -x node1"),
+    }[scheduler]
+    a, b = held(cluster, scheduler, *one.split()), held(cluster, scheduler, *same.split(), user="bob")
+    c = held(cluster, scheduler, *other.split())
+    first, second = cluster.jobwarden("categories", "--scheduler", scheduler)["categories"]
+    assert (first["jobs"], first["count"], first["owners"], second["jobs"]) == ([a, b], 2, ["alice", "bob"], [c])
+    assert "held" in first["reason"].lower() and 0 <= first["oldest_wait"] < 300
+    if scheduler == "gridengine":
+        result = task(cluster, "category_info", scheduler=scheduler)
+        assert {**result["categories"][0], "oldest_wait": 0} == {**first, "oldest_wait": 0}
+
+
+def test_categories_are_those_that_grid_engine_records_in_its_accounts(cluster):
+    cluster.run("""
+        qconf -au alice staff; qconf -au @bob onhost; qconf -au carol unused
+        qconf -sconf | sed -E '1d; s/flush_time=[0-9:]+/flush_time=00:00:01/' >/tmp/global; qconf -Mconf /tmp/global""")
+    for name in ("free", "kept"):
+        add(cluster, "-Aprj", PROJECT.format(name))
+    requests = ["", "-P free", "-P kept", "-l h_rt=60", "-pe loose 2", "-q all.q", "-soft -l arch=x"]
+    jobs = [held(cluster, "gridengine", *r.split(), user=user) for user in ("alice", "bob", "carol") for r in requests]
+    assert len(groups(cluster, "gridengine")) == 5
+
+    undo = "qconf -rattr pe user_lists NONE tight; qconf -rattr exechost xuser_lists NONE node1; qconf -drqs limit"
+    with undone_by(cluster, undo):
+        cluster.run("qconf -aattr pe user_lists staff tight; qconf -aattr exechost xuser_lists onhost node1")
+        rules = "limit users carol to slots=99\nlimit projects kept to slots=99"
+        add(cluster, "-Arqs", f"{{\nname limit\nenabled TRUE\n{rules}\n}}\n")
+        ours = groups(cluster, "gridengine")
+        cluster.run(["qrls", *jobs])
+
+        def accounts():
+            path = cluster.file("/var/lib/gridengine/default/common/accounting")
+            rows = [line.split(":") for line in path.read_text().splitlines()] if path.exists() else []
+            found = {row[5]: row[39] for row in rows if len(row) > 39 and row[5] in jobs}
+            return found if len(found) == len(jobs) else None
+
+        theirs = wait_until(accounts, "the jobs to be accounted for", 120)
+    assert len(ours) == 18
+    assert ours == sorted([job for job in jobs if theirs[job] == category] for category in set(theirs.values()))
+
+
+def test_partitions_groups_and_accounts_split_slurms_categories(cluster):
+    a, b, c = (
+        held(cluster, "slurm", "-A", account, user=user)
+        for user, account in (("alice", "x"), ("bob", "x"), ("bob", "y"))
+    )
+    assert groups(cluster, "slurm") == sets((a, b, c))
+    with undone_by(cluster, "scontrol delete partition=club"):
+        cluster.run("scontrol create partition=club nodes=node1 allowgroups=alice")
+        assert groups(cluster, "slurm") == sets((a,), (b, c))
+        cluster.run("scontrol update partition=club allowgroups=ALL denyaccounts=y")
+        assert groups(cluster, "slurm") == sets((a, b), (c,))
+
+
+def test_category_has_a_reason_where_grid_engine_keeps_none(cluster):
+    switch = "qconf -ssconf | sed 's/^schedd_job_info .*/schedd_job_info {}/' >/tmp/conf; qconf -Msconf /tmp/conf"
+    with undone_by(cluster, switch.format("true")):
+        cluster.run(switch.format("false"))
+        for _ in range(2):
+            cluster.submit("gridengine", "true", "-l", "arch=vax")
+        (category,) = cluster.jobwarden("categories", "--scheduler", "gridengine")["categories"]
+    assert "offers only hl:arch" in category["reason"] and list(category["reasons"].values()) == [2]
+
+
+def test_why_names_holds_dependencies_and_requests_that_can_never_be_met(cluster, scheduler):
+    first = held(cluster, scheduler)
+    after = {"gridengine": ["-hold_jid", first], "slurm": ["-d", f"afterok:{first}"]}[scheduler]
+    second = cluster.submit(scheduler, "true", *after)
+    huge = cluster.submit(scheduler, "true", nodes=500)
+    answer = why(cluster, scheduler, first)
+    assert "has a hold from" in answer["text"] and not answer["never"]
+    assert re.search(rf"depends on .*\b{first}\b", why(cluster, scheduler, second)["text"])
+    answer = why(cluster, scheduler, huge)
+    assert answer["never"] and "can never be met" in answer["text"]
+    missing = cluster.run(["jobwarden", "why", "--scheduler", scheduler, "99999"], check=False)
+    assert missing.returncode == 1 and "does not list job 99999" in missing.stderr
+
+
+def test_why_tells_closed_queues_and_the_place_in_line_from_never(cluster, scheduler):
+    close, reopen, wide = {
+        "gridengine": ("qmod -d '*'", "qmod -e '*'", ["-pe", "loose", "2-900"]),
+        "slurm": ("scontrol update partition=batch state=down", "scontrol update partition=batch state=up", ["-N2-9"]),
+    }[scheduler]
+    with undone_by(cluster, reopen):
+        cluster.run(close)
+        small, large = cluster.submit(scheduler, "true"), cluster.submit(scheduler, "true", *wide)
+        wait_until(lambda: why(cluster, scheduler, small)["place"] == 2, "the jobs to be ranked")
+        answer = why(cluster, scheduler, large)
+    assert not answer["never"] and (answer["place"], answer["ranked"]) == (1, 2)
+    assert "None of its queue instances takes jobs" in answer["text"]
+
+
+def test_why_gives_grid_engines_error_and_monitors_a_run(cluster):
+    broken = cluster.submit("gridengine", "true", "-o", "/no/such/file")
+    hungry = cluster.submit("gridengine", "true", "-l", "mem_free=900000G")
+    wait_until(lambda: cluster.queue("gridengine")[broken] == "Eqw", "the job to fail")
+    assert re.search(r"failed to start: .*/no/such/file.*qmod -cj", why(cluster, "gridengine", broken)["text"])
+    answer = why(cluster, "gridengine", hungry, "--monitor")
+    assert answer["never"] is None and "offers only hl:mem_free" in answer["text"]
+    assert any(line.startswith(f"Job {hungry} ") for line in answer["monitor"])
+    assert "was not checked" in why(cluster, "gridengine", hungry, user="bob")["text"]
+
+
+def test_back_end_without_a_listing_of_queues_gives_its_hosts(cluster):
+    (queue,) = queues(cluster, "local").values()
+    assert (queue["host"], queue["status"], queue["usable"]) == ("head", "unreported", None)
+    assert groups(cluster, "local") == []

@@ -1,0 +1,47 @@
+"""The rulebook, under the real ansible-rulebook."""
+
+from tests.integration.cleaning import LEAK, job_variables, plant, ranks
+from tests.lab import rulebook
+from tests.lab.cluster import wait_until
+
+LAB = {"nodes": 2}
+
+
+def leaking(name):
+    """Start a process that carries the job's variables and is no child of it, so that no scheduler ends it."""
+    variables = "$(env | grep -E '^(SLURM_JOB_?ID|SLURM_RESTART_COUNT|JOB_ID|SGE_JOB_SPOOL_DIR)=' | xargs)"
+    return f"""ssh -n $HOSTNAME "env {variables} setsid -f bash -c 'exec -a {name} sleep 600' &>/dev/null" """
+
+
+def test_leftovers_are_ended_unasked_and_a_requeued_job_and_strangers_are_not(cluster, scheduler):
+    requeue, rerunnable = {
+        "gridengine": ("qmod -rj {}", ["-r", "y"]),
+        "slurm": ("scontrol requeue {0}; until scontrol update job={0} starttime=now; do sleep 0.2; done", []),
+    }[scheduler]
+    template = ["-N" if scheduler == "gridengine" else "-J", "{{undefined_name}}"]
+    with rulebook.running(cluster, scheduler) as output:
+        again = cluster.submit(scheduler, f"{leaking('helper')}; echo ready; exec sleep 601", *rerunnable, *template)
+        deleted = cluster.start_mpi(scheduler, LEAK, nodes=2)
+        cluster.wait_for_output(scheduler, again)
+        first_run = wait_until(lambda: cluster.processes(matching="^helper"), "the first run's helper")
+        stranger = plant(cluster, "stranger", user="bob", env=job_variables(scheduler, deleted))
+        state = cluster.file(f"/var/lib/jobwarden/watch/end_leftovers.{scheduler}.json")
+        wait_until(
+            lambda: all(f'["{job}","{job}","{job}","running"' in state.read_text() for job in (again, deleted)),
+            "a poll",
+        )
+
+        cluster.run(requeue.format(again))
+        cluster.delete(scheduler, deleted)
+        brief = cluster.submit(scheduler, f"{leaking('brief')}; echo ready")
+        cluster.wait_for_output(scheduler, brief)
+        cluster.wait_for_output(scheduler, again, times=2)
+        second_run = wait_until(lambda: cluster.processes(matching="^sleep 601"), "the second run")
+        helpers = wait_until(lambda: cluster.processes(matching="^helper") - first_run, "the second run's helper")
+
+        wait_until(lambda: not ranks(cluster) and not cluster.processes(matching="^brief"), "the leaks to end", 120)
+        wait_until(lambda: not first_run & cluster.processes(), "the first run's helper to end", 120)
+        wait_until(lambda: output().count("PLAY RECAP") == output().count("PLAY [") > 0, "the playbooks to finish")
+        assert second_run | helpers <= cluster.processes()
+        assert stranger in cluster.processes("bob")
+        assert cluster.queue(scheduler)[again] in ("Rr", "R")

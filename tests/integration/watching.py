@@ -1,0 +1,81 @@
+"""Steps that the mirror's tests share."""
+
+import contextlib
+import json
+
+from tests.lab.cluster import wait_until
+
+HOLD = {"gridengine": "-h", "slurm": "--hold"}
+
+
+def held(cluster, scheduler, *options, user="alice"):
+    return cluster.submit(scheduler, "true", HOLD[scheduler], *options, user=user)
+
+
+def started(cluster, scheduler, *options, **how):
+    job = cluster.submit(scheduler, "echo ready; exec sleep 600", *options, **how)
+    cluster.wait_for_output(scheduler, job)
+    return job
+
+
+def groups(cluster, scheduler):
+    """The ids in each category."""
+    return sorted(
+        category["jobs"] for category in cluster.jobwarden("categories", "--scheduler", scheduler)["categories"]
+    )
+
+
+def sets(*expected):
+    return sorted(map(list, expected))
+
+
+def add(cluster, option, text):
+    """Define a Grid Engine object."""
+    cluster.run(["qconf", option, cluster.write("/tmp/object", text, mode=0o644)])
+
+
+@contextlib.contextmanager
+def undone_by(cluster, undo):
+    try:
+        yield
+    finally:
+        cluster.run(undo, check=False)
+
+
+def task(cluster, module, *options, check=True, **arguments):
+    """Run one module in a playbook and return its result."""
+    tasks = [
+        {f"jobwarden.hpc.{module}": arguments, "register": "result", "ignore_errors": not check},
+        {"copy": {"content": "{{ result | to_json }}", "dest": "/tmp/result.json"}, "check_mode": False, "diff": False},
+    ]
+    play = json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}])
+    output = cluster.playbook(cluster.write("/tmp/play.yml", play), *options).stdout
+    return {**json.loads(cluster.file("/tmp/result.json").read_text()), "output": output}
+
+
+class Watch:
+    """One `jobwarden watch --once` after another, so that every step is also a restart."""
+
+    def __init__(self, cluster, scheduler):
+        cluster.file("/tmp/watch.json").unlink(missing_ok=True)
+        self.cluster, self.events = cluster, []
+        self.command = ["jobwarden", "watch", "--scheduler", scheduler, "--state", "/tmp/watch.json"]
+        assert self.look() == []
+
+    def look(self):
+        found = list(map(json.loads, self.cluster.run([*self.command, "--once"]).stdout.splitlines()))
+        self.events += found
+        return found
+
+    def until(self, event, **fields):
+        """The last such event, once there is one."""
+
+        def last():
+            wanted = {"event": event, **fields}.items()
+            return next((line for line in reversed(self.events) if wanted <= line.items()), None)
+
+        wait_until(lambda: last() or (self.look() and last()), f"{event} {fields} among {self.events}")
+        return last()
+
+    def story(self, job):
+        return [line["event"] for line in self.events if line["job"] == job]

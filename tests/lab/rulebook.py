@@ -1,0 +1,63 @@
+"""Long-running commands on a test cluster's head, among them the real ansible-rulebook."""
+
+import contextlib
+import fcntl
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from .cluster import ROOT, wait_until
+
+# Under sys.prefix, which the cluster's hosts can see; apart, because it pins libraries of its own.
+HOME = Path(sys.prefix) / "rulebook"
+
+
+def install():
+    if not shutil.which("java"):
+        subprocess.run([ROOT / "tests/lab/install.sh", "default-jre-headless"], check=True)
+    with open(f"{HOME}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (HOME / "ready").exists():
+            subprocess.run([sys.executable, "-m", "venv", "--clear", HOME], check=True)
+            subprocess.run([HOME / "bin/pip", "install", "--quiet", "ansible-rulebook"], check=True)
+            (HOME / "ready").touch()
+
+
+@contextlib.contextmanager
+def service(cluster, command, **how):
+    """A command on the head that gets a TERM when we are done with it."""
+    pid_file = f"/tmp/service.{os.urandom(4).hex()}"
+    child = cluster.spawn(["sh", "-c", f'echo $$ >{pid_file}; exec "$@"', "sh", *command], **how)
+    pid = wait_until(lambda: cluster.file(pid_file).exists() and cluster.file(pid_file).read_text().strip(), command)
+    try:
+        yield child
+    finally:
+        if child.poll() is None:
+            cluster.run(["kill", pid], check=False)
+        child.wait(120)
+
+
+@contextlib.contextmanager
+def running(cluster, scheduler, rulebook="jobwarden.hpc.end_leftovers", state=None):
+    """Yield once the source has had its first look. The value is a function that gives the output so far."""
+    install()
+    collection = cluster.file("/srv/collections/ansible_collections/jobwarden/hpc")
+    if not collection.parent.exists():
+        collection.parent.mkdir(parents=True)
+        collection.symlink_to(ROOT)
+    inventory = cluster.write("/srv/inventory.ini", "\n".join(["[compute]", *cluster.nodes, ""]), mode=0o644)
+    variables = cluster.write("/srv/variables.json", json.dumps({"scheduler": scheduler}), mode=0o644)
+    saved = cluster.file(state or f"/var/lib/jobwarden/watch/end_leftovers.{scheduler}.json")
+    command = [HOME / "bin/ansible-rulebook", "--rulebook", rulebook, "--inventory", inventory, "--vars", variables]
+    env = {"ANSIBLE_COLLECTIONS_PATH": "/srv/collections", "PYTHONUNBUFFERED": "1"}
+    log = cluster.state / "log/rulebook"
+    with log.open("w") as output, service(cluster, command, env=env, stdout=output, stderr=output) as child:
+        try:
+            wait_until(lambda: saved.exists() or child.poll() is not None, "the rulebook to start", 180)
+            assert child.poll() is None
+            yield log.read_text
+        except AssertionError as error:
+            raise AssertionError(f"{error}; ansible-rulebook said:\n{log.read_text()}") from error
