@@ -3,24 +3,18 @@
 import json
 
 from tests.integration.cleaning import hosts_of
-from tests.integration.watching import Watch, add, held, started, task, undone_by
+from tests.integration.watching import HOLD, RERUNNABLE, Watch, add, held, requeue, started, task, undone_by
 from tests.lab.cluster import wait_until
 from tests.lab.rulebook import service
 
 
 def test_life_of_a_job_with_a_requeue(cluster, scheduler):
-    alter, release, requeue, rerunnable = {
-        "gridengine": ("qalter -l h_rt=900 {}", "qrls {}", "qmod -rj {}", ["-r", "y"]),
-        "slurm": (
-            "scontrol update job={} timelimit=15",
-            "scontrol release {}",
-            "scontrol requeue {0}; until scontrol update job={0} starttime=now; do sleep 0.2; done",
-            [],
-        ),
+    alter, release = {
+        "gridengine": ("qalter -l h_rt=900 {}", "qrls {}"),
+        "slurm": ("scontrol update job={} timelimit=15", "scontrol release {}"),
     }[scheduler]
     watch = Watch(cluster, scheduler)
-    hold = "-h" if scheduler == "gridengine" else "-H"
-    job = cluster.submit(scheduler, "exec sleep 600", hold, *rerunnable, nodes=2)
+    job = cluster.submit(scheduler, "exec sleep 600", HOLD[scheduler], *RERUNNABLE[scheduler], nodes=2)
     added = watch.until("job_added", job=job, state="held", owner="alice")
     cluster.run(alter.format(job))
     assert watch.until("job_modified", job=job, changed=["request"])["category"] != added["category"]
@@ -28,7 +22,7 @@ def test_life_of_a_job_with_a_requeue(cluster, scheduler):
     first = watch.until("job_started", job=job)
     assert first["hosts"] == hosts_of(cluster, scheduler, job)
     wait_until(lambda: cluster.processes(matching="^sleep"), "the job's script")
-    cluster.run(requeue.format(job))
+    requeue(cluster, scheduler, job)
     assert watch.until("job_ended", job=job, requeued=True)["hosts"] == first["hosts"]
     second = watch.until("job_started", job=job, restarts=1)
     cluster.delete(scheduler, job)

@@ -1,6 +1,7 @@
 """The rulebook, under the real ansible-rulebook."""
 
 from tests.integration.cleaning import LEAK, job_variables, plant, ranks
+from tests.integration.watching import RERUNNABLE, requeue
 from tests.lab import rulebook
 from tests.lab.cluster import wait_until
 
@@ -14,34 +15,32 @@ def leaking(name):
 
 
 def test_leftovers_are_ended_unasked_and_a_requeued_job_and_strangers_are_not(cluster, scheduler):
-    requeue, rerunnable = {
-        "gridengine": ("qmod -rj {}", ["-r", "y"]),
-        "slurm": ("scontrol requeue {0}; until scontrol update job={0} starttime=now; do sleep 0.2; done", []),
-    }[scheduler]
     template = ["-N" if scheduler == "gridengine" else "-J", "{{undefined_name}}"]
+
+    def both_of_a_run(earlier=frozenset()):
+        found = cluster.processes(matching="^(helper|sleep 601)") - earlier
+        return found if len(found) == 2 else None
+
     with rulebook.running(cluster, scheduler) as output:
-        again = cluster.submit(scheduler, f"{leaking('helper')}; echo ready; exec sleep 601", *rerunnable, *template)
+        again = cluster.submit(
+            scheduler, f"{leaking('helper')}; echo ready; exec sleep 601", *RERUNNABLE[scheduler], *template
+        )
         deleted = cluster.start_mpi(scheduler, LEAK, nodes=2)
         cluster.wait_for_output(scheduler, again)
-        first_run = wait_until(lambda: cluster.processes(matching="^helper"), "the first run's helper")
+        first_run = wait_until(both_of_a_run, "the first run")
         stranger = plant(cluster, "stranger", user="bob", env=job_variables(scheduler, deleted))
-        state = cluster.file(f"/var/lib/jobwarden/watch/end_leftovers.{scheduler}.json")
-        wait_until(
-            lambda: all(f'["{job}","{job}","{job}","running"' in state.read_text() for job in (again, deleted)),
-            "a poll",
-        )
+        rulebook.wait_until_seen(cluster, scheduler, again, deleted)
 
-        cluster.run(requeue.format(again))
+        requeue(cluster, scheduler, again)
         cluster.delete(scheduler, deleted)
         brief = cluster.submit(scheduler, f"{leaking('brief')}; echo ready")
         cluster.wait_for_output(scheduler, brief)
         cluster.wait_for_output(scheduler, again, times=2)
-        second_run = wait_until(lambda: cluster.processes(matching="^sleep 601"), "the second run")
-        helpers = wait_until(lambda: cluster.processes(matching="^helper") - first_run, "the second run's helper")
+        second_run = wait_until(lambda: both_of_a_run(first_run), "the second run")
 
         wait_until(lambda: not ranks(cluster) and not cluster.processes(matching="^brief"), "the leaks to end", 120)
         wait_until(lambda: not first_run & cluster.processes(), "the first run's helper to end", 120)
         wait_until(lambda: output().count("PLAY RECAP") == output().count("PLAY [") > 0, "the playbooks to finish")
-        assert second_run | helpers <= cluster.processes()
+        assert second_run <= cluster.processes()
         assert stranger in cluster.processes("bob")
         assert cluster.queue(scheduler)[again] in ("Rr", "R")

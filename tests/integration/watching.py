@@ -2,10 +2,12 @@
 
 import contextlib
 import json
+import time
 
 from tests.lab.cluster import wait_until
 
 HOLD = {"gridengine": "-h", "slurm": "--hold"}
+RERUNNABLE = {"gridengine": ["-r", "y"], "slurm": []}
 
 
 def held(cluster, scheduler, *options, user="alice"):
@@ -16,6 +18,18 @@ def started(cluster, scheduler, *options, **how):
     job = cluster.submit(scheduler, "echo ready; exec sleep 600", *options, **how)
     cluster.wait_for_output(scheduler, job)
     return job
+
+
+def requeue(cluster, scheduler, job):
+    if scheduler == "gridengine":
+        cluster.run(["qmod", "-rj", job])
+        return
+    cluster.run(["scontrol", "requeue", job])
+    wait_until(lambda: cluster.queue("slurm")[job] == "PD", "the requeue")
+    # Slurm would wait two minutes; and nodes refuse a run that starts in the second in which the last was revoked.
+    revoked = int(time.time())
+    wait_until(lambda: time.time() > revoked + 1, "the next second")
+    cluster.run(["scontrol", "update", f"job={job}", "starttime=now"])
 
 
 def groups(cluster, scheduler):

@@ -13,6 +13,7 @@ from .cluster import ROOT, wait_until
 
 # Under sys.prefix, which the cluster's hosts can see; apart, because it pins libraries of its own.
 HOME = Path(sys.prefix) / "rulebook"
+NAME = "jobwarden.hpc.end_leftovers"
 
 
 def install():
@@ -41,7 +42,7 @@ def service(cluster, command, **how):
 
 
 @contextlib.contextmanager
-def running(cluster, scheduler, rulebook="jobwarden.hpc.end_leftovers", state=None):
+def running(cluster, scheduler):
     """Yield once the source has had its first look. The value is a function that gives the output so far."""
     install()
     collection = cluster.file("/srv/collections/ansible_collections/jobwarden/hpc")
@@ -50,8 +51,8 @@ def running(cluster, scheduler, rulebook="jobwarden.hpc.end_leftovers", state=No
         collection.symlink_to(ROOT)
     inventory = cluster.write("/srv/inventory.ini", "\n".join(["[compute]", *cluster.nodes, ""]), mode=0o644)
     variables = cluster.write("/srv/variables.json", json.dumps({"scheduler": scheduler}), mode=0o644)
-    saved = cluster.file(state or f"/var/lib/jobwarden/watch/end_leftovers.{scheduler}.json")
-    command = [HOME / "bin/ansible-rulebook", "--rulebook", rulebook, "--inventory", inventory, "--vars", variables]
+    saved = _state(cluster, scheduler)
+    command = [HOME / "bin/ansible-rulebook", "--rulebook", NAME, "--inventory", inventory, "--vars", variables]
     env = {"ANSIBLE_COLLECTIONS_PATH": "/srv/collections", "PYTHONUNBUFFERED": "1"}
     log = cluster.state / "log/rulebook"
     with log.open("w") as output, service(cluster, command, env=env, stdout=output, stderr=output) as child:
@@ -61,3 +62,16 @@ def running(cluster, scheduler, rulebook="jobwarden.hpc.end_leftovers", state=No
             yield log.read_text
         except AssertionError as error:
             raise AssertionError(f"{error}; ansible-rulebook said:\n{log.read_text()}") from error
+
+
+def wait_until_seen(cluster, scheduler, *jobs):
+    """Wait until the event source knows that these jobs run."""
+
+    def seen():
+        return {run[0] for run in json.loads(_state(cluster, scheduler).read_text())["runs"]}
+
+    wait_until(lambda: seen() >= set(jobs), "the event source to poll")
+
+
+def _state(cluster, scheduler):
+    return cluster.file(f"/var/lib/jobwarden/watch/end_leftovers.{scheduler}.json")
