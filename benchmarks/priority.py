@@ -31,9 +31,12 @@ CLASSCFG[debug] PRIORITY=500
 """
 LIVE_JOBS = 5000
 OWN_COMMANDS = {"slurm": "sprio -l; squeue", "gridengine": "qstat -u '*' -pri -urg -ext -xml"}
+STOP = {"slurm": "scontrol update partition=batch state=down", "gridengine": "qmod -d '*'"}
 FILL = {
-    "slurm": "sbatch --quiet -D /tmp -n $((i % 32 + 1)) --nice=$((i % 100)) --wrap true",
-    "gridengine": "qsub -terse -b y -pe loose $((i % 32 + 1)) -p -$((i % 100)) true >/dev/null",
+    "slurm": f"seq {LIVE_JOBS} | xargs -P4 -I@ sh -c 'sbatch -Q -n $((@ % 32 + 1)) --nice=$((@ % 100)) --wrap true'",
+    # qsub takes most of a second, and qresub copies thousands of jobs in as long.
+    "gridengine": "seq 20 | xargs -P20 -I@ qsub -b y -pe loose @ -p -@ true && "
+    f"qresub $(for _ in $(seq {LIVE_JOBS // 20 - 1}); do seq 20; done)",
 }
 
 
@@ -112,10 +115,8 @@ def peak_megabytes(argv):
 def live():
     for scheduler, own in OWN_COMMANDS.items():
         with Cluster(schedulers=scheduler) as cluster:
-            stop = {"slurm": "scontrol update partition=batch state=down", "gridengine": "qmod -d '*'"}
-            cluster.run(stop[scheduler])
-            loop = f"for i in $(seq {LIVE_JOBS // 4}); do {FILL[scheduler]}; done"
-            cluster.run(f"for _ in 1 2 3 4; do ({loop}) & done; wait", user="alice", timeout=900)
+            cluster.run(STOP[scheduler])
+            cluster.run(FILL[scheduler], user="alice", timeout=900)
             yield overhead(cluster, scheduler, own)
 
 
