@@ -174,6 +174,14 @@ def test_a_job_in_two_partitions_is_flagged_though_sprio_shows_the_new_weight(cl
     assert rows(report(cluster))[queue["both"], "fast"]["stale"]
 
 
+def test_playbook_asks_the_scheduler_host(cluster, queue):
+    pair = f"{queue['plain']},{queue['floored']}"
+    done = cluster.playbook(
+        "priority_report", "-e", "ansible_python_interpreter=/usr/bin/python3", scheduler_host="node2", explain=pair
+    )
+    assert "-> node2" in done.stdout and "nice gives it the most" in done.stdout
+
+
 def test_maui_policy_can_be_tried_on_the_queue(cluster, queue):
     policy = "QUEUETIMEWEIGHT 0\nPROCWEIGHT 1\nACCOUNTWEIGHT 1\nQOSWEIGHT 1\nACCOUNTCFG[chemistry] PRIORITY=50\n"
     cluster.write("/tmp/maui.cfg", policy + "QOSCFG[high] PRIORITY=1000\n")

@@ -31,6 +31,14 @@ def test_more_cpus_than_a_job_asked_for_are_not_taken_for_an_old_weight(slurm):
     assert not any(job["stale"] for job in jobs.values())
 
 
+@pytest.mark.parametrize("weight", ["100", "7000"])
+def test_a_young_jobs_age_from_before_a_change_of_weight_is_flagged(priority, tmp_path, weight):
+    document = json.loads(SLURM.read_text())
+    document["settings"]["PriorityWeightAge"] = weight
+    (tmp_path / "changed.json").write_text(json.dumps(document))
+    assert priority("--snapshot=changed.json", "--json").jobs["8"]["stale"]
+
+
 def test_a_lower_tier_is_explained_and_never_overtakes(slurm):
     found = slurm("--explain", "7", "2@fast").result["explanation"]
     assert (found["ahead"]["id"], found["decided_by"], found["reverses_after"]) == ("2", "partition_tier", None)

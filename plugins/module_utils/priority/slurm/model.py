@@ -102,9 +102,13 @@ class Slurm(Model):
         margin = 0.501 if factor not in WEIGHTS or weight >= 10**7 else weight * 1e-7
         margin += weight * 1e-6 * (factor == "fairshare")
         if factor == "age":
-            lag = weight * (self.applied.period + _SLACK) / (self.applied.max_age or 1)
-            pairs = zip(points, self._estimates(factor, self.applied, 0), self.fixed)
-            return points, [not (fixed or -lag <= value - weight * (age or 0) <= margin) for value, age, fixed in pairs]
+            rate = weight / (self.applied.max_age or 1)
+            rows = zip(points, self._estimates(factor, self.applied, 0), self.fixed)
+            lag = self.applied.period + _SLACK
+            return points, [
+                not fixed and not _is_recent_wait(value / rate, weight * (age or 0) / rate, lag, margin / rate)
+                for value, age, fixed in rows
+            ]
         values, stale = list(points), [False] * len(points)
         for row, estimate in enumerate(self._estimates(factor, self.applied, 0)):
             if estimate is None or self.fixed[row]:
@@ -214,6 +218,11 @@ def _size(policy: Policy, all_nodes: float, all_cpus: float, requested: str, tim
     else:
         size = (nodes / all_nodes + cpus / all_cpus) / 2
     return min(max(1 - size if policy.favors_small else size, 0.0), 1.0)
+
+
+def _is_recent_wait(counted: float, waited: float, lag: float, margin: float) -> bool:
+    """Under the present weight, age points stand for a whole number of seconds, counted no more than `lag` ago."""
+    return -lag <= counted - waited <= margin and abs(counted - round(counted)) <= margin
 
 
 def _is_other_weight(points: float, size: float, margin: float) -> bool:
