@@ -6,7 +6,7 @@ version_added: 0.1.0
 author: The jobwarden maintainers (!UNKNOWN)
 description:
   - Lists each Grid Engine queue instance, or each node of each Slurm partition, with its slots, load and status.
-  - Of other schedulers it lists the hosts, with the status V(unreported).
+  - Of other schedulers it lists the hosts.
   - Run it on a host that has the scheduler's commands.
 extends_documentation_fragment:
   - jobwarden.hpc.attributes

@@ -134,3 +134,13 @@ def test_scheduler_config_checks_sets_repeats_and_refuses(cluster):
     for wrong, complaint in (({"load_formula": "bogus*2"}, "no complex bogus"), ({"params": "BOGUS=1"}, "BOGUS")):
         result = task(cluster, "scheduler_config", check=False, settings={"weight_urgency": 9, **wrong})
         assert result["failed"] and complaint in result["msg"] and present() == after
+
+
+def test_back_end_with_only_a_listing_has_events_for_jobs(cluster):
+    watch = Watch(cluster, "local")
+    job = cluster.jobwarden("submit", "--scheduler", "local", "--", "sleep", "600", user="alice")["job"]
+    assert watch.until("job_started", job=job)["hosts"] == ["head"]
+    assert "is running on head" in cluster.jobwarden("why", "--scheduler", "local", job)["why"][0]
+    cluster.reset()
+    watch.until("job_ended", job=job)
+    assert watch.story(job) == ["job_added", "job_started", "job_ended"]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What the mirror needs from a scheduler. As it stands, this serves any back end from its job listing alone."""
+"""What the mirror needs from a scheduler. Unless overridden, it comes from the listings that every back end has."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import UsageError
+from ..schedulers import host_states
 from ..schedulers.base import Job, Scheduler
 from ..submit.units import clock
 from .picture import Entry, Policy, Queue, Row, row_of
@@ -32,6 +33,9 @@ class Reader:
         return [row_of(job, _entry(job), final_usage(job)) for job in self.scheduler.describe()]
 
     def queues(self) -> list[Queue]:
+        if self.scheduler.name in host_states.LISTINGS:
+            command, parse = host_states.LISTINGS[self.scheduler.name]
+            return list(parse(self.scheduler.ask(command)))
         return [Queue("", host, native_state=None) for host in self.scheduler.hosts()]
 
     def reasons(self, groups: Sequence[Sequence[str]]) -> Mapping[str, str]:

@@ -37,10 +37,10 @@ def report(scheduler: Scheduler, text: str, monitor: bool = False) -> dict[str, 
     return {"version": VERSION, "changed": False, "scheduler": scheduler.name, **answer, "monitor": logged}
 
 
-def annotate(scheduler: Scheduler, rows: Sequence[dict[str, Any]]) -> None:
-    """Add the answer to each row of a listing of jobs."""
+def annotate(scheduler: Scheduler, ids: Sequence[str], rows: Sequence[dict[str, Any]]) -> None:
+    """Add the answer to each row of the listing of these jobs."""
     explainer = Explainer(scheduler)
-    jobs = {job.id: job for job in scheduler.describe([scheduler.parse_id(row["job"]) for row in rows])}
+    jobs = {job.id: job for job in scheduler.describe(list(map(scheduler.parse_id, ids)))}
     for row in rows:
         answer = explainer.explain(jobs[row["job"]]) if row["job"] in jobs else {"why": ["It is no longer listed."]}
         row.update({name: answer.get(name) for name in ("why", "never", "place")})
@@ -113,7 +113,7 @@ def closed_queues(queues: Sequence[Queue]) -> list[str]:
         return []
     closed = sum(map(len, causes.values()))
     largest = sorted(causes.items(), key=lambda item: -len(item[1]))[:_CAUSES_NAMED]
-    named = [f"{queue}@{shorten(hostlist.fold(hosts), 60)} ({cause})" for (queue, cause), hosts in largest]
+    named = [f"{Queue(queue, shorten(hostlist.fold(hosts), 60)).name} ({cause})" for (queue, cause), hosts in largest]
     share = "None of its queue instances takes jobs"
     if closed < len(queues):
         share = f"{closed} of its {len(queues)} queue instances {'takes' if closed == 1 else 'take'} no jobs"

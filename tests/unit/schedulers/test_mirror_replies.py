@@ -2,6 +2,7 @@
 
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import SchedulerError, UsageError
+from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror import queues
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.gridengine import (
     diagnosis,
     instances,
@@ -11,6 +12,8 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.gridengin
     sched_conf,
 )
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.slurm import nodes
+
+from tests.unit.scripted import scripted
 
 COMPLEXES = qconf.complexes("#name\nnp_load_avg nla DOUBLE >=\nslots s INT <=\narch a STRING ==\n")
 PRESENT = {
@@ -77,6 +80,41 @@ def test_grid_engines_state_letters_become_reasons(letters, reasons):
 def test_slurms_node_states_become_reasons(state, cpus, reasons):
     (queue,) = nodes.Listing("|").queues(f"batch|n1|up|{state}|{cpus}|N/A|none|\n")
     assert [condition.value for condition in queue.conditions] == reasons
+
+
+@pytest.mark.parametrize(
+    ("name", "reply", "expected"),
+    [
+        (
+            "pbs",
+            "n1\n  state = job-busy\n  resources_available.ncpus = 4\n  resources_assigned.ncpus = 4\n\n"
+            "n2\n  state = state-unknown,offline\n  comment = fan\n",
+            [("open", [], 4, 4), ("closed", ["unknown", "disabled"], None, None)],
+        ),
+        (
+            "torque",
+            "<Data><Node><name>n1</name><state>free</state><np>8</np><jobs>0-2,5/17.s1,6/18[2].s1</jobs></Node>"
+            "<Node><name>n2</name><state>down</state><np>8</np></Node></Data>",
+            [("open", [], 8, 5), ("closed", ["down"], 8, 0)],
+        ),
+        (
+            "moab",
+            '<Data><node NODEID="GLOBAL"/><node NODEID="n1" NODESTATE="Busy" RCPROC="8" RAPROC="0"/>'
+            '<node NODEID="n2" NODESTATE="Drained" RCPROC="8" RAPROC="0"/></Data>',
+            [("open", [], 8, 8), ("closed", ["drained"], 8, None)],
+        ),
+        (
+            "lsf",
+            "HOST_NAME STATUS JL/U MAX NJOBS RUN\nn1 ok - - 2 2\nn2 closed_Wind - 4 0 0\n",
+            [("open", [], None, 2), ("calendar", ["disabled by calendar"], 4, 0)],
+        ),
+        ("loadleveler", "n1!Idle\nn2!Drain\n", [("open", [], None, None), ("closed", ["drained"], None, None)]),
+    ],
+)
+def test_other_schedulers_hosts_have_the_state_and_slots_that_they_list(name, reply, expected):
+    found = queues.report(scripted(name, {"": reply}))["queues"]
+    assert [queue["name"] for queue in found] == ["n1", "n2"]
+    assert [(queue["status"], queue["reasons"], queue["slots"], queue["used"]) for queue in found] == expected
 
 
 def test_quota_singles_out_users_unless_it_is_one_sum_for_all():

@@ -16,7 +16,8 @@ OPTIONS = ("-g", "t", "-r", "-ext", "-pri", "-s", "prsz")
 
 # An XML parser takes several times longer over these rows than qstat does. Users' text has its `<` escaped.
 _FIELD = re.compile(
-    r"<(JB_(?:job_number|priority|name|owner|project|submission_time)|JAT_prio|state|tasks|\w+_usage)>([^<]*)"
+    r"<(JB_(?:job_number|priority|name|owner|project|submission_time)"
+    r"|JAT_prio|state|tasks|cpu_usage|mem_usage|io_usage)>([^<]*)"
 )
 _ASKED = re.compile(r'<(\w+)(?: name="([^"]*)")?[^>]*>([^<]*)</')
 _START_OF_REQUEST = "</full_job_name>"

@@ -5,8 +5,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 
-from ...mirror.picture import Entry, Row, row_of
+from ...mirror.picture import Entry, Row, Wait, row_of
 from ...mirror.reader import final_usage
 from . import details
 
@@ -40,30 +41,44 @@ _OPTIONS = {
 _OWN = ("GroupName", "Account", "PriorityLong", "Nice", "Dependency")
 FIELDS = (*details.FIELDS, *_OWN, *_OPTIONS, "tres-alloc")
 
+_IDENTITY = itemgetter(
+    *map(FIELDS.index, ("JobArrayID", "ArrayJobID", "ArrayTaskID", "Name", "UserName", "SubmitTime"))
+)
+_STATE = itemgetter(*map(FIELDS.index, ("State", "Reason", "ArrayTaskID")))
 _NOTHING = frozenset(("", "0", "N/A", "(null)", "*:*:*", "OK", "UNLIMITED", "NOT_SET", "Partition_Limit"))
 _ONE_BY_DEFAULT = ("nodes", "ntasks", "cpus-per-task")
 
 
 def rows(listing: Iterable[Sequence[str]]) -> Iterator[Row]:
-    """Rows of FIELDS."""
-    known: dict[tuple[str, ...], tuple[str, ...]] = {}
+    """Rows of FIELDS. A flood of jobs shares its request and its state, so each of those is read only once."""
+    requests: dict[tuple[str, ...], tuple[str, ...]] = {}
+    waits: dict[tuple[str, ...], tuple[Wait, ...]] = {}
     own, asked = len(details.FIELDS), len(details.FIELDS) + len(_OWN)
     for cells in listing:
-        job = details.job(cells[:own])
+        shown, array, tasks, name, owner, submitted = _IDENTITY(cells)
         group, account, priority, nice, after = cells[own:asked]
-        key = tuple(cells[asked:])
+        key, state = tuple(cells[asked:]), _STATE(cells)
         entry = Entry(
-            id=job.number if job.tasks else job.id,  # each part of a heterogeneous job has a request of its own
-            name=job.name,
-            owner=job.owner,
-            request=known.get(key) or known.setdefault(key, _request(key)),
+            id=shown if tasks == "N/A" else array,  # each part of a heterogeneous job has a request of its own
+            name=name,
+            owner=owner,
+            request=requests.get(key) or requests.setdefault(key, _request(key)),
             group=group,
             project="" if account == "(null)" else account,
+            array=tasks != "N/A",
+            waiting=waits.get(state, ()),
+            submitted=float(submitted) if submitted.isdigit() else None,
             priority=float(priority) if priority.isdigit() else None,
             nice=int(nice) if nice.lstrip("-").isdigit() else 0,
             after="" if after == "(null)" else after,
         )
-        yield row_of(job, entry, final_usage(job), job.run.job)
+        if entry.waiting:
+            yield Row(entry)
+        else:
+            job = details.job(cells[:own])
+            row = row_of(job, entry, final_usage(job), job.run.job)
+            waits[state] = row.entry.waiting
+            yield row
 
 
 def _request(cells: Sequence[str]) -> tuple[str, ...]:
