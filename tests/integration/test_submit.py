@@ -183,6 +183,13 @@ def test_retry_after_a_lost_reply_gives_the_job_that_went_in(cluster, scheduler)
     assert (list(cluster.queue(scheduler)), again["changed"]) == ([again["job"]], False)
 
 
+def test_keyed_job_that_went_in_is_found_whatever_the_error_says(cluster):
+    with cluster.temporary("/srv/bin/sbatch", '#!/bin/sh\n/usr/bin/sbatch "$@" >/dev/null; echo oops >&2; exit 1\n'):
+        job = submit(cluster, "slurm", "--key=oops", HOLD["slurm"], "--", "true")
+
+    assert (list(cluster.queue("slurm")), "oops" in job["notes"][0]) == ([job["job"]], True)
+
+
 def test_attempt_that_arrives_after_the_retry_does_not_run_the_command(cluster):
     delayed = '#!/bin/sh\ncp job.sh /home/alice/late.sh\necho "Socket timed out" >&2\nexit 1\n'
     arguments = ("--key=late", "-Clate", "--", "sh", "-c", "echo >>runs")
@@ -197,12 +204,22 @@ def test_attempt_that_arrives_after_the_retry_does_not_run_the_command(cluster):
     assert cluster.file("/home/alice/late/runs").read_text() == "\n"
 
 
-def test_submit_command_that_hangs_is_given_up_and_its_directory_kept(cluster):
-    with cluster.temporary("/srv/bin/sbatch", "#!/bin/sh\nexec sleep 600\n"):
-        done = attempt(cluster, "slurm", "--timeout=1", "-Chung", "true")
-
+def test_retry_after_the_controller_hung_runs_the_command_once(cluster):
+    arguments = ("--key=hung", "-Chung", "--", "sh", "-c", "echo >>runs")
+    with cluster.frozen("head", "slurmctld", user="slurm"):
+        done = attempt(cluster, "slurm", "--timeout=1", *arguments)
     assert (done.returncode, "may exist" in done.stderr) == (1, True)
-    assert list(cluster.file("/home/alice/hung").glob("*/job.sh"))
+
+    finish(cluster, "slurm", submit(cluster, "slurm", *arguments)["job"])
+
+    wait_until(lambda: not cluster.queue("slurm"), "any other attempt to end")
+    assert cluster.file("/home/alice/hung/runs").read_text() == "\n"
+
+
+def test_salloc_gives_the_id_of_a_job_that_has_to_wait(cluster):
+    job = submit(cluster, "slurm", "--allocate", HOLD["slurm"], "--", "true")["job"]
+
+    assert cluster.queue("slurm") == {job: "PD"}
 
 
 def test_key_is_free_again_after_a_refusal_and_is_not_shared_by_different_work(cluster):

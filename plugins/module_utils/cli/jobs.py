@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 
 from .. import schedulers
 from ..errors import JobwardenError, UsageError
@@ -36,6 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
         show(arguments, ended, lambda: (printable(waiting.sentence(job)) for job in ended["jobs"]))
         return int(ended["failed"])
 
+    gc.disable()  # a long queue is a million objects with no cycles to find
     states = [state for some in arguments.state for state in some.split(",")]
     result = listing.list_jobs(scheduler, ids, arguments.owner, states)
     show(arguments, result, lambda: (listing.descriptions if ids else listing.lines)(result["jobs"]))

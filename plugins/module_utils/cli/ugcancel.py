@@ -25,7 +25,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _cancel(words: Sequence[str]) -> int:
-    if set(words) & set(ugflags.HELP):
+    if ugflags.asks_for_help(words):
         print(USAGE)
         return 0
     call = ugflags.parse(words, ["-cluster"])

@@ -14,7 +14,6 @@ from ..schedulers.base import Scheduler
 from ..submit import description, profiles
 from ..submit.profiles import Profile
 
-HELP = ("-h", "-help", "--help")
 # Each with the name of its value, if it takes one, and its line in the help.
 FLAGS = {
     "-cluster": ("NAME", "a site profile or a scheduler (default: UGSUBMIT_TYPE, or what this host has)"),
@@ -63,6 +62,10 @@ class Call(NamedTuple):
     flags: Mapping[str, str]  # the last of each; one that takes no value has an empty one
     operands: Sequence[str]
     command: Sequence[str]  # what follows ---
+
+
+def asks_for_help(argv: Sequence[str]) -> bool:
+    return not {"-h", "-help", "--help"}.isdisjoint(argv[: argv.index("---")] if "---" in argv else argv)
 
 
 def parse(argv: Sequence[str], known: Collection[str], site_flags: bool = False) -> Call:

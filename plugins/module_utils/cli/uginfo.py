@@ -19,7 +19,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _show(words: Sequence[str]) -> int:
-    if set(words) & set(ugflags.HELP):
+    if ugflags.asks_for_help(words):
         print(USAGE)
         return 0
     call = ugflags.parse(words, ["-cluster"])

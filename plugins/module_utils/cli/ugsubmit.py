@@ -30,8 +30,8 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _submit(words: Sequence[str]) -> int:
-    if len(words) < 2 or words[0] in ugflags.HELP:
-        asked = bool(words) and words[0] in ugflags.HELP
+    asked = ugflags.asks_for_help(words)
+    if asked or len(words) < 2:
         print(ugflags.usage(), file=sys.stdout if asked else sys.stderr)
         return 0 if asked else 2
     call = ugflags.parse(words, ugflags.FLAGS, site_flags=True)

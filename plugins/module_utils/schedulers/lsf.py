@@ -47,8 +47,8 @@ class Lsf(Unfiltered):
         raise UsageError(f"{text!r} is not an LSF job id. Write 1234, 1234[5] for a task, or 1234[1-9].")
 
     def everything(self) -> list[Job]:
-        # The table cuts names and wraps rows; JSON does neither.
-        command = Command(["bjobs", "-a", "-u", "all", "-json", "-o", _FIELDS], {"TZ": "UTC", "LC_ALL": "C"})
+        # The table cuts names and wraps rows; JSON does neither. -X names hosts and not their groups.
+        command = Command(["bjobs", "-a", "-X", "-u", "all", "-json", "-o", _FIELDS], {"TZ": "UTC", "LC_ALL": "C"})
         output = self.head.run(command)
         if re.fullmatch(r"No (?:\w+ )?job found", output.stderr.strip()):
             return []

@@ -11,7 +11,8 @@ from ..errors import SchedulerError
 
 # Grid Engine copies users' control characters into its XML, and some versions write a tag with no name.
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|</?>")
-_CHUNK = 1 << 18
+# Small, so that elements die young: those that outlive a collection make a long listing take quadratic time.
+_CHUNK = 1 << 12
 
 
 def elements(xml: str, tag: str, roots: tuple[str, ...], program: str = "qstat") -> Iterator[ElementTree.Element]:

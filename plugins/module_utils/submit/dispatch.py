@@ -74,7 +74,7 @@ def send(job: Description, place: RunDirectory, dialect: Dialect) -> Submission:
         place.write(place.files.name("output"), b"")
     try:
         accepted = dialect.submit(job, place.files, planned.script)
-    except UncertainError as error:
+    except SchedulerError as error:
         accepted = _recover(job, planned.receipt, dialect, error)
     receipt = planned.receipt._replace(job=accepted.id)
     return planned._replace(receipt=receipt, cluster=accepted.cluster, remarks=accepted.remarks)
@@ -112,14 +112,19 @@ def _attend(job: Description, planned: Submission, dialect: Dialect) -> Submissi
         raise SchedulerError(f"{planned.command[0]} did not start the job (exit status {status})")
     # qsub -I succeeds whatever the job does, so the job's own word comes first.
     own = note.get("exit_status")
+    status = status or int(bool(note))  # it started, and was ended before it could say how
     receipt = planned.receipt._replace(job=str(note.get("job", "")))
     return planned._replace(receipt=receipt, exit_status=own if isinstance(own, int) else status)
 
 
-def _recover(job: Description, receipt: Receipt, dialect: Dialect, error: UncertainError) -> Accepted:
+def _recover(job: Description, receipt: Receipt, dialect: Dialect, error: SchedulerError) -> Accepted:
+    uncertain = isinstance(error, UncertainError)
     with contextlib.suppress(SchedulerError):
-        if found := _lost_job(receipt, dialect):
+        # A lost reply may be worded like a refusal, and a key must not depend on our knowing every wording.
+        if (uncertain or job.key) and (found := _lost_job(receipt, dialect)):
             return Accepted(found, remarks=f"{error}; but the job is there")
+    if not uncertain:
+        raise error
     advice = "Run again with the same key" if job.key else "Look in the queue before you submit again"
     raise UncertainError(f"{error}. The job may exist all the same, so {receipt.run_dir} stays. {advice}.")
 

@@ -32,9 +32,7 @@ class Trail:
     def observe(self, family: Sequence[Job]) -> None:
         rows = [job for job in family if self.selector.covers(job)]
         if rows and not self.last:
-            if self.receipt and abs((rows[0].submitted or self.receipt.submitted) - self.receipt.submitted) > (
-                _CLOCKS_AGREE_WITHIN
-            ):
+            if self.receipt and (rows[0].submitted or 0) > self.receipt.submitted + _CLOCKS_AGREE_WITHIN:
                 self.receipt = None
             # Tasks that ended before we first looked may have failed.
             whole_array = rows[0].tasks and not self.selector.tasks and self.selector.number == rows[0].number

@@ -116,7 +116,7 @@ def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def parse(name: str, data: object) -> Profile:
     limits, rest = _limits(data)
-    if (version := rest.pop("version", VERSION)) != VERSION:
+    if str(version := rest.pop("version", VERSION)) != str(VERSION):
         raise UsageError(f"it has version {version!r}, and this jobwarden reads version {VERSION}")
     with _about("interactive"):
         attended, defaults = _limits(rest.pop("interactive", {}))
