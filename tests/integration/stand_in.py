@@ -109,7 +109,7 @@ def listing(scheduler, jobs):
 def main():
     called = Path(sys.argv[0])
     scheduler = called.parent.name
-    spool = Path.home() / ".spool" / scheduler
+    spool = Path("/home/alice/.spool", scheduler)
     spool.mkdir(parents=True, exist_ok=True)
     role = COMMANDS[scheduler].index(called.name)
     if role == 0:

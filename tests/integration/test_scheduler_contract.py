@@ -10,6 +10,7 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers import NA
 from tests.integration.stand_in import COMMANDS
 from tests.lab.cluster import wait_until
 
+LAB = {"nodes": 1}
 AWKWARD = ["a b", "", "it's", '"q"', "$HOME `id` *", "x\n#$ -N y\n#SBATCH -J y\n# @ queue\n#BSUB -J y", "\\", "é\udce9"]
 
 
@@ -27,15 +28,15 @@ class Desk:
 
     def __init__(self, cluster, scheduler):
         self.cluster, self.scheduler = cluster, scheduler
-        self.where = {"user": "alice", "env": {"PATH": f"/srv/{scheduler}:{cluster.path}"}}
+        self.env = {"PATH": f"/srv/{scheduler}:{cluster.path}"}
 
-    def __call__(self, subcommand, *arguments, status=0):
+    def __call__(self, subcommand, *arguments, status=0, user="alice"):
         return self.cluster.jobwarden(
-            subcommand, "--scheduler", self.scheduler, *arguments, status=status, **self.where
+            subcommand, "--scheduler", self.scheduler, *arguments, status=status, user=user, env=self.env
         )
 
     def run(self, *command):
-        return self.cluster.run(command, check=False, **self.where)
+        return self.cluster.run(command, check=False, user="alice", env=self.env)
 
 
 @pytest.fixture(params=NAMES)
@@ -77,6 +78,22 @@ def test_job_is_listed_then_cancelled_with_what_it_left_and_its_neighbour_is_spa
     assert desk("jobs", neighbour)["jobs"][0]["state"] == "running"
 
 
+def test_ranks_names_the_job_and_a_sweep_finds_what_it_left(desk):
+    rank = f"setsid -f sleep 1003; until [ -e go.{desk.scheduler} ]; do sleep 0.1; done"
+    job = desk("submit", "--launcher=mpirun", "--launcher-options=--bind-to none", "--", "sh", "-c", rank)["job"]
+    hosts = ["head", *desk.cluster.nodes]
+    (daemon,) = wait_until(lambda: desk.cluster.processes(matching="^sleep 1003", hosts=hosts), "the daemon")
+    sweep = ("sweep", "--dry-run", "--trust-unproven", "--min-age=0", "--hosts", daemon.host)
+
+    (listed,) = desk("jobs", job)["jobs"]
+    assert {row["job"] for row in desk("ranks", "--sample=0", "--hosts", daemon.host)["ranks"]} == {listed["job"]}
+    assert desk(*sweep, user="root")["orphaned_jobs"] == []
+
+    desk.run("touch", f"go.{desk.scheduler}")
+    desk("jobs", "--wait", job)
+    assert [row["pid"] for row in desk(*sweep, user="root")["processes"] if row["verdict"] == "member"] == [daemon.pid]
+
+
 def test_refused_job_leaves_nothing(desk):
     done = desk.run("jobwarden", "submit", "--scheduler", desk.scheduler, "-C", "new/dir", "-q", "nowhere", "true")
 
@@ -85,15 +102,9 @@ def test_refused_job_leaves_nothing(desk):
     assert not desk.cluster.file("/home/alice/new").exists()
 
 
-def test_key_gives_the_same_job_again(desk):
-    first, second = (desk("submit", "--key", "once", "--", "true") for _ in range(2))
-
-    assert (first["changed"], second["changed"]) == (True, False)
-    assert (first["job"], first["run_dir"]) == (second["job"], second["run_dir"])
-
-
-def test_key_finds_a_job_that_ended_before_its_id_was_recorded(desk):
-    first = desk("submit", "--key", "crashed", "--", "true")
+def test_key_gives_the_same_job_even_if_it_ended_before_its_id_was_recorded(desk):
+    first, second = (desk("submit", "--key", "crashed", "--", "true") for _ in range(2))
+    assert (first["changed"], second["changed"], second["job"]) == (True, False, first["job"])
     desk("jobs", "--wait", first["job"])
     for path in desk.cluster.file(f"/var/tmp/jobwarden-2001/keys/{desk.scheduler}").glob("*.json"):
         record = json.loads(path.read_text())

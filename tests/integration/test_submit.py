@@ -18,6 +18,7 @@ from tests.integration.submitting import (
 )
 from tests.lab.cluster import wait_until
 
+LAB = {"nodes": 2}
 HOLD = {"slurm": "--scheduler-options=--hold", "gridengine": "--scheduler-options=-h"}
 PROGRAM = {"slurm": "sbatch", "gridengine": "qsub"}
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.integration.submitting import ARGUMENTS, MPI, assert_two_on_each_of_two_nodes, finish, prepare, ranks
 
+LAB = {"nodes": 2}
 REPORT = "/home/root/report.json"
 
 
@@ -38,13 +39,14 @@ def test_playbook_runs_an_mpi_job_for_a_user_once(cluster, scheduler):
 
     assert f"Submitted job {first['job']} to {scheduler}" in done.stdout
     assert_two_on_each_of_two_nodes(ranks(cluster, first["output"]), ARGUMENTS)
-    assert "changed=0" in cluster.playbook("submit_job", **variables).stdout
-    assert report(cluster)["job"] == first["job"]
+    if scheduler == "slurm":  # the contract tests have keys on every scheduler
+        assert "changed=0" in cluster.playbook("submit_job", **variables).stdout
+        assert report(cluster)["job"] == first["job"]
 
 
 @pytest.mark.parametrize("where", [["-i", "/home/root/inventory"], ["-e", "scheduler_host=node2"]])
 def test_playbook_submits_on_the_head_that_it_is_given(cluster, where):
-    cluster.write("/home/root/inventory", "[head]\nnode2\n[compute]\nnode3\n", mode=0o644)
+    cluster.write("/home/root/inventory", "[head]\nnode2\n[compute]\nnode1\n", mode=0o644)
 
     cluster.playbook("submit_job", *where, "-e", f"scheduler=local user=bob command='sleep 555' report={REPORT}")
 

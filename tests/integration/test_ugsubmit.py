@@ -9,6 +9,8 @@ import pytest
 from tests.integration.submitting import ARGUMENTS, MPI, assert_two_on_each_of_two_nodes, finish, prepare, ranks
 from tests.lab.cluster import wait_until
 
+LAB = {"nodes": 2}
+
 
 @pytest.fixture(scope="module", autouse=True)
 def prepared(lab):
@@ -191,13 +193,13 @@ def test_ugcancel_ends_leftovers(cluster, scheduler, project):
 
 
 def test_ugcancel_succeeds_but_warns_when_the_user_is_not_let_into_a_host(cluster, project):
-    job, _ = project.submit("1 -cluster slurm -so '-w node3' --- sleep 889")
+    job, _ = project.submit("1 -cluster slurm -so '-w node2' --- sleep 889")
     wait_until(lambda: cluster.processes(matching="^/usr/bin/sleep 889"), "the job")
 
-    with cluster.temporary("/etc/nologin", "Access denied: you have no job here\n", host="node3"):
+    with cluster.temporary("/etc/nologin", "Access denied: you have no job here\n", host="node2"):
         done = project.run(f"ugcancel {job} -cluster slurm")
 
-    assert "warning: node3" in done.stderr
+    assert "warning: node2" in done.stderr
     wait_until(lambda: not cluster.queue("slurm"), "the job to go")
 
 
