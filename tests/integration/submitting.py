@@ -57,4 +57,6 @@ def assert_two_on_each_of_two_nodes(found, arguments):
 
 
 def finish(lab, scheduler, *jobs, status=0, user="alice"):
-    return lab.jobwarden("jobs", "--scheduler", scheduler, "--wait", *jobs, status=status, user=user)
+    return lab.jobwarden(
+        "jobs", "--scheduler", scheduler, "--wait", "--wait-timeout=90", *jobs, status=status, user=user
+    )

@@ -79,7 +79,7 @@ def test_job_is_listed_then_cancelled_with_what_it_left_and_its_neighbour_is_spa
 
 
 def test_ranks_names_the_job_and_a_sweep_finds_what_it_left(desk):
-    rank = f"setsid -f sleep 1003; until [ -e go.{desk.scheduler} ]; do sleep 0.1; done"
+    rank = f"setsid -f sleep 1003 </dev/null >/dev/null 2>&1; until [ -e go.{desk.scheduler} ]; do sleep 0.1; done"
     job = desk("submit", "--launcher=mpirun", "--launcher-options=--bind-to none", "--", "sh", "-c", rank)["job"]
     hosts = ["head", *desk.cluster.nodes]
     (daemon,) = wait_until(lambda: desk.cluster.processes(matching="^sleep 1003", hosts=hosts), "the daemon")
@@ -90,7 +90,7 @@ def test_ranks_names_the_job_and_a_sweep_finds_what_it_left(desk):
     assert desk(*sweep, user="root")["orphaned_jobs"] == []
 
     desk.run("touch", f"go.{desk.scheduler}")
-    desk("jobs", "--wait", job)
+    desk("jobs", "--wait", "--wait-timeout=60", job)
     assert [row["pid"] for row in desk(*sweep, user="root")["processes"] if row["verdict"] == "member"] == [daemon.pid]
 
 
