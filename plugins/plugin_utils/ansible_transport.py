@@ -23,7 +23,7 @@ from ..module_utils.errors import HostError, UnreachableError
 from ..module_utils.transports import wire
 from ..module_utils.transports.base import InProcess, Request, Transport
 from ..module_utils.transports.openssh import is_this_host
-from .inventory import Inventory
+from .inventory import CONTROLLER, Inventory
 
 _PASSWORDS = {
     "conn_pass": ("password", ("ansible_password", "ansible_ssh_pass", "ansible_ssh_password")),
@@ -38,8 +38,9 @@ class _Route(NamedTuple):
 
 
 class AnsibleTransport(Transport):
-    def __init__(self, action: Any, inventory: Inventory, task_vars: Mapping[str, Any]) -> None:
+    def __init__(self, action: Any, inventory: Inventory, task_vars: Mapping[str, Any], head: str) -> None:
         self._task = action._task
+        self._head = head
         self._templar = action._templar
         self._inventory = inventory
         self._routes: dict[str, _Route | None] = {}
@@ -81,8 +82,8 @@ class AnsibleTransport(Transport):
             options = {**defaults, **{key: value for key, value in values.items() if value is not None}}
             plugin.set_options(task_keys=self._keywords, var_options=options)
 
-        here = name == "localhost" or (is_this_host(name) and not self._inventory.has(name))
-        kind = variable("ansible_connection") or ("local" if here else self._task.connection)
+        here = name == CONTROLLER or (is_this_host(name) and not self._inventory.has(name))
+        kind = variable("ansible_connection") or ("local" if here else self._connection_keyword(name))
         context = self._context.copy()
         context.remote_addr = name
         connection = connection_loader.get(kind, context, new_stdin=None)
@@ -91,6 +92,8 @@ class AnsibleTransport(Transport):
         configure(connection, "connection", inventory_hostname=name, ansible_host=name)
         configure(connection._shell, "shell")
         local = connection.transport == "local"
+        if local and not self._may_be_here(name):  # we would survey this machine, and call that host clean
+            raise AnsibleError("its connection is local, but it is not this machine")
 
         become = variable("ansible_become")
         becomes = boolean(self._task.become or False if become is None else become)
@@ -107,6 +110,17 @@ class AnsibleTransport(Transport):
             return None
         python = variable("ansible_python_interpreter") or "auto"
         return _Route(connection, settings.load()["python"] if python.startswith("auto") else python, becomes)
+
+    def _connection_keyword(self, name: str) -> str:
+        """As it was written: Ansible overwrites the task's with the plugin that it chose for the task's own host."""
+        written = (self._task.get_ds() or {}).get("connection") or self._task._parent.connection
+        kind: str = self._templar.template(written)
+        # A play on the controller often says `connection: local`, and does not mean the nodes by it.
+        return "ssh" if kind.rpartition(".")[2] == "local" and not self._may_be_here(name) else kind
+
+    def _may_be_here(self, name: str) -> bool:
+        """The inventory may know the head by any name."""
+        return is_this_host(name) or name in (CONTROLLER, self._inventory.name(self._head))
 
     def call(self, host: str, request: Request, deadline: float) -> Any:
         self.prepare(host)

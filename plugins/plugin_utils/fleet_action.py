@@ -46,15 +46,20 @@ class FleetAction(ActionBase):
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        _, options = self.validate_argument_spec({**OPTIONS, **self.options})
+        spec = {**OPTIONS, **self.options}
+        for name, option in spec.items():
+            # A survey's blank answer means the default. Not for a switch: a blank leftovers_only must not delete.
+            if "default" in option and option["type"] != "bool" and self._task.args.get(name) in ("", None):
+                self._task.args.pop(name, None)
+        _, options = self.validate_argument_spec(spec)
         self.inventory = Inventory(self._task)
 
         def connect_and_work() -> delivery.Result:
             environment: dict[str, Any] = {}
             self._compute_environment_string(environment)
-            with contextlib.closing(AnsibleTransport(self, self.inventory, task_vars or {})) as transport:
+            name = options["scheduler_host"] or self.inventory.head()
+            with contextlib.closing(AnsibleTransport(self, self.inventory, task_vars or {}, name)) as transport:
                 hosts = fleet.Fleet(transport, options["deadline"], options["fanout"], self.inventory.is_within_limit)
-                name = options["scheduler_host"] or self.inventory.head()
                 head = Head(transport, name, hosts.deadline, {key: str(value) for key, value in environment.items()})
                 self.inventory.aliases[head.facts.hostname] = name
                 return self.work(options, schedulers.choose(head, options["scheduler"]), hosts)
