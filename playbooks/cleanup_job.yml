@@ -7,8 +7,9 @@
   tasks:
     - name: Clean up  # noqa: run-once[task]
       jobwarden.hpc.job_cleanup:
-        job: "{{ [job] if job is defined else omit }}"  # in a list, a number stays a number and is refused
-        owner: "{{ owner | default(omit) }}"
+        # In a list, a number stays a number and is refused.
+        job: "{{ [job | jobwarden.hpc.as_typed('job')] if job is defined else omit }}"
+        owner: "{{ owner | jobwarden.hpc.as_typed('owner') if owner is defined else omit }}"
         scheduler: "{{ scheduler | default(omit) }}"
         scheduler_host: "{{ scheduler_host | default(omit) }}"
         leftovers_only: "{{ leftovers_only | default(omit) }}"
@@ -26,6 +27,17 @@
       run_once: true
       register: jobwarden_result
       failed_when: false  # the recap fails instead, once it has named the hosts
+
+    # Artifacts become variables of later jobs, and are then templates. So no text of a user's goes in.
+    - name: Give AWX the outcome  # noqa: run-once[task]
+      ansible.builtin.set_stats:
+        aggregate: false
+        data:
+          jobwarden_cleanup:
+            succeeded: "{{ jobwarden_result.problems is defined and jobwarden_result.problems | length == 0 }}"
+            jobs: "{{ jobwarden_result.jobs | default([]) | map(attribute='job') | list }}"
+            unreachable_hosts: "{{ jobwarden_result.hosts.unreachable | default([]) }}"
+      run_once: true
 
 - name: Recap
   ansible.builtin.import_playbook: recap.yml

@@ -7,7 +7,8 @@
   tasks:
     - name: List  # noqa: run-once[task]
       jobwarden.hpc.rank_info:
-        job: "{{ [job] if job is defined else omit }}"  # in a list, a number stays a number and is refused
+        # In a list, a number stays a number and is refused.
+        job: "{{ [job | jobwarden.hpc.as_typed('job')] if job is defined else omit }}"
         namespace: "{{ mpi_namespace | default(omit) }}"  # `namespace` is a function of Jinja's
         launcher: "{{ launcher | default(omit) }}"
         daemons: "{{ daemons | default(omit) }}"

@@ -9,7 +9,7 @@
       jobwarden.hpc.orphan_sweep:
         scheduler: "{{ scheduler | default(omit) }}"
         scheduler_host: "{{ scheduler_host | default(omit) }}"
-        owner: "{{ owner | default(omit) }}"
+        owner: "{{ owner | jobwarden.hpc.as_typed('owner') if owner is defined else omit }}"
         strays: "{{ strays | default(omit) }}"
         min_age: "{{ min_age | default(omit) }}"
         max_jobs: "{{ max_jobs | default(omit) }}"
