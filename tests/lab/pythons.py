@@ -34,3 +34,8 @@ def obtain(version):
 
 def _own(version):
     return Path(sys.prefix, f"python-{version}/bin/python")
+
+
+def newest():
+    """The newest Python that is installed here."""
+    return next(filter(None, (find(f"3.{minor}") for minor in range(20, 9, -1))))

@@ -1,0 +1,143 @@
+"""Enough of AWX's REST API for the real awx.awx modules to declare templates and schedules. It runs no job.
+
+It refuses what AWX 24.6.1 refuses of these objects. Run as a program, it serves on the port that it is given.
+"""
+
+import itertools
+import json
+import re
+import sys
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+TOKEN = "sesame"
+PROJECT = Path(__file__).resolve().parents[2]
+# The flag of its template that lets a schedule set each of these.
+PROMPTS = {name: f"ask_{name}_on_launch" for name in ("job_type", "limit", "job_slice_count")}
+QUESTION = {"variable": str, "question_name": str, "type": str, "required": bool}
+
+
+class Refused(Exception):
+    pass
+
+
+def require(condition, complaint):
+    if not condition:
+        raise Refused(complaint)
+
+
+class Api:
+    def __init__(self):
+        self.ids = itertools.count(1)
+        self.rows = {}
+        self.add("organizations", {"name": "Default"})
+        self.add("projects", {"name": "jobwarden", "organization": 1})
+        self.add("inventories", {"name": "cluster"})
+        self.add("credentials", {"name": "cluster ssh"})
+        self.add("execution_environments", {"name": "jobwarden-ee"})
+
+    def add(self, kind, fields):
+        number = next(self.ids)
+        url = f"/api/v2/{kind}/{number}/"
+        related = {"survey_spec": f"{url}survey_spec/"}
+        self.rows[number] = {"id": number, "kind": kind, "type": kind[:-1], "url": url, "related": related, **fields}
+        return self.rows[number]
+
+    def find(self, kind, **filters):
+        rows = [row for row in self.rows.values() if row["kind"] == kind.removeprefix("unified_")]
+        return [row for row in rows if all(str(row.get(name)) == str(value) for name, value in filters.items())]
+
+    def check(self, kind, row):
+        if kind == "job_templates":
+            playbook = PROJECT / row["playbook"]
+            require(playbook.is_file() and re.search(r"(?m)^[ -]*hosts:", playbook.read_text()), "no such playbook")
+            return
+        template = self.rows[row["unified_job_template"]]
+        require(re.fullmatch(r"DTSTART:\d{8}T\d{6}Z RRULE:FREQ=(?!SECONDLY)\w+;INTERVAL=\d+", row["rrule"]), "bad rule")
+        require(not any(question["required"] for question in template.get("survey", {}).get("spec", ())), "no answer")
+        for name, flag in PROMPTS.items():
+            require(name not in row or template.get(flag), f"the template does not ask for {name}")
+
+    def check_survey(self, survey):
+        require(all(isinstance(survey.get(name), str) for name in ("name", "description")), "unnamed survey")
+        require(survey["spec"] and len({each["variable"] for each in survey["spec"]}) == len(survey["spec"]), "spec")
+        for question in survey["spec"]:
+            require(all(isinstance(question.get(name), kind) for name, kind in QUESTION.items()), "bad question")
+            require(all(isinstance(question.get(name, 0), int) for name in ("min", "max")), "bad bound")
+
+    def answer(self, method, path, filters, body):
+        """The status and the body of the reply."""
+        kind, *rest = path.removeprefix("/api/v2/").strip("/").split("/")
+        row = self.rows[int(rest[0])] if rest else None
+        match method, rest[1:] if row else None:
+            case "GET", None:
+                return page(self.find(kind, **filters))
+            case "POST", None:
+                self.check(kind, body)
+                return 201, self.add(kind, body)
+            case "PATCH", []:
+                self.check(kind, {**row, **body})
+                row.update(body)
+                return 200, row
+            case "DELETE", []:
+                for each in [row, *self.find("schedules", unified_job_template=row["id"])]:
+                    del self.rows[each["id"]]
+                return 204, None
+            case "GET", ["survey_spec"]:
+                return 200, row.get("survey", {})
+            case "POST", ["survey_spec"]:
+                self.check_survey(body)
+                row["survey"] = body
+                return 200, None
+            case "GET", ["credentials"]:
+                return page([self.rows[number] for number in row.get("credentials", ())])
+            case "POST", ["credentials"]:
+                others = [number for number in row.get("credentials", ()) if number != body["id"]]
+                row["credentials"] = others if body.get("disassociate") else [*others, body["id"]]
+                return 204, None
+        return 405, None
+
+
+def extra_vars(template_variables, **answers):
+    """The file that AWX gives to a job."""
+    trusted = [f"{name}: {json.dumps(value)}\n" for name, value in template_variables.items()]
+    return "".join([*trusted, *(f"!unsafe '{name}': !unsafe '{text}'\n" for name, text in answers.items())])
+
+
+def page(rows):
+    return 200, {"count": len(rows), "next": None, "results": rows}
+
+
+def server(address):
+    api = Api()
+
+    class Handler(BaseHTTPRequestHandler):
+        def reply(self):
+            url = urlsplit(self.path)
+            body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+            try:
+                status, result = 401, None
+                if self.headers.get("Authorization") == f"Bearer {TOKEN}":
+                    status, result = api.answer(self.command, url.path, dict(parse_qsl(url.query)), body)
+            except Refused as refusal:
+                status, result = 400, {"error": str(refusal)}
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(b"" if result is None else json.dumps(result).encode())
+
+        do_GET = do_POST = do_PATCH = do_DELETE = reply
+
+        def log_message(self, *_):
+            pass
+
+    listening = HTTPServer(address, Handler)
+    listening.api = api
+    return listening
+
+
+if __name__ == "__main__":
+    with server(("127.0.0.1", int(sys.argv[1]))) as listening:
+        print("ready", flush=True)
+        listening.serve_forever()

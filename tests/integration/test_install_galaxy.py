@@ -1,0 +1,144 @@
+"""The tarball under the oldest ansible-core, and a git install under the newest. Playbooks are called by name."""
+
+import json
+import re
+from typing import NamedTuple
+
+import pytest
+import yaml
+
+from tests.integration.awx_stand_in import extra_vars
+from tests.integration.cleaning import LEAK, leak, left, ranks, recap
+from tests.integration.installing import (
+    INSTALLS,
+    assert_whole,
+    environment,
+    fresh,
+    oldest_python,
+    repository,
+    run,
+    tarball,
+)
+from tests.lab import pythons
+from tests.lab.cluster import ROOT, Cluster, wait_until
+from tests.unit.manual import blocks
+
+OLDEST = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["requires_ansible"].removeprefix(">=")
+# How to find each Python, the ansible-core for it, and what to install the collection from.
+CORES = {
+    "oldest": (oldest_python, f"ansible-core~={OLDEST}", tarball),
+    "newest": (pythons.newest, "ansible-core", repository),
+}
+# recap ends the first three. Any playbook that has no test of its own here must run with no variables.
+TESTED = {"cleanup_job", "list_ranks", "sweep_orphans", "recap", "end_leftovers", "submit_job", "deploy"}
+VARIABLES = "[all:vars]\nansible_python_interpreter=/usr/bin/python3\nansible_pipelining=true\n"
+INVENTORY = "[head]\nmaster ansible_host=head\n[compute]\nnode[1:2]\n" + VARIABLES
+
+
+class Controller(NamedTuple):
+    cluster: Cluster
+    env: dict
+
+    def run(self, *command, check=True):
+        return self.cluster.run(command, env=self.env, check=check)
+
+    def play(self, playbook, *options, check=True):
+        name = playbook if playbook.startswith("/") else f"jobwarden.hpc.{playbook}"
+        done = self.run("ansible-playbook", "-i", "/tmp/hosts.ini", name, *options, check=check)
+        # 2.16 warns of the task that it makes itself to validate a role's arguments.
+        assert not re.search(r"WARNING\]: (?!Using a mapping for `action`)", done.stderr), done.stderr
+        return done
+
+    def report(self, playbook, *options):
+        self.play(playbook, "-e", "report=/tmp/report.json", *options)
+        return json.loads(self.cluster.file("/tmp/report.json").read_text())
+
+
+def homes():
+    return [find_python().parents[1] for find_python, _, _ in CORES.values()]
+
+
+@pytest.fixture(scope="module")
+def lab(needs_root):
+    with Cluster(2, binds=homes(), schedulers="slurm") as cluster:
+        cluster.write("/tmp/hosts.ini", INVENTORY, mode=0o644)
+        yield cluster
+
+
+@pytest.fixture(scope="module", params=CORES)
+def installation(request, tmp_path_factory):
+    find_python, core, source = CORES[request.param]
+    python = find_python()
+    path = environment(INSTALLS / request.param, python, core, "-r", ROOT / "meta/requirements.txt")
+    collections = fresh(f"{request.param}-collections")
+    env = {"PATH": f"{path}/bin:/usr/bin:/bin", "ANSIBLE_COLLECTIONS_PATH": str(collections), "NO_COLOR": "1"}
+    run("ansible-galaxy", "collection", "install", "--offline", source(tmp_path_factory.mktemp("source")), **env)
+    assert_whole(collections / "ansible_collections/jobwarden/hpc")
+    return {**env, "PYTHONPYCACHEPREFIX": "/tmp/bytecode"}  # the cluster sees the installation read-only
+
+
+@pytest.fixture
+def controller(cluster, installation):
+    return Controller(cluster, installation)
+
+
+def test_ranks_are_listed_and_the_job_is_cleaned_up(controller, cluster):
+    job = cluster.start_mpi("slurm", LEAK, nodes=2)
+    listed = controller.report("list_ranks", "-e", f"job={job}")["ranks"]
+    assert {(row["host"], row["pid"]) for row in listed} == {(rank.host, rank.pid) for rank in ranks(cluster)}
+
+    answers = cluster.write("/tmp/answers.yml", extra_vars({}, job=job, owner="", grace=""))
+    done = controller.play("cleanup_job", "-e", f"@{answers}", "-u", "carol", "--become")
+    assert left(cluster) == set()
+    assert recap(done.stdout)["node2"]["changed"] == 1
+
+
+def test_sweep_ends_a_leak(controller, cluster):
+    job, _ = leak(cluster, "slurm", nodes=2)
+    assert controller.report("sweep_orphans", "-e", "min_age=0 html=/tmp/sweep.html")["orphaned_jobs"] == [job]
+    assert left(cluster) == set()
+
+
+def test_id_that_yaml_made_a_number_fails_the_playbook(controller):
+    done = controller.play("cleanup_job", "-e", "{job: 1234_5}", check=False)
+    assert done.returncode != 0
+    assert "Quote it" in done.stdout
+
+
+def test_later_item_of_a_loop_still_reaches_the_nodes(controller, cluster):
+    job, _ = leak(cluster, "slurm", nodes=2)
+    ended = [{"jobs": [id], "owner": owner, "hosts": ["node2"]} for id, owner in (("999", "bob"), (job, "alice"))]
+    controller.play("end_leftovers", "-e", json.dumps({"ended": ended}))
+    assert left(cluster) == set()
+
+
+def test_submitted_job_is_found_and_cleaned_up_by_the_manuals_example(controller, cluster):
+    job = controller.report("submit_job", "-e", "owner=alice command='sleep 600'")["job"]
+    wait_until(lambda: cluster.processes("alice", "^sleep 600"), f"job {job} to run")
+    (example,) = blocks("docs/installing.md", "yaml")
+    # Only the action group's default can overrule this, and without it the tasks fail.
+    with cluster.temporary("/etc/jobwarden/settings.json", '{"scheduler": "lsf"}', mode=0o644):
+        controller.play(cluster.write("/tmp/example.yml", example))
+    assert left(cluster) == set()
+
+
+@pytest.mark.parametrize("playbook", sorted({path.stem for path in ROOT.glob("playbooks/*.yml")} - TESTED))
+def test_other_playbook_runs(controller, cluster, playbook):
+    cluster.submit("slurm", "true", "--begin=now+1hour")
+    assert any(counts["ok"] for counts in recap(controller.play(playbook).stdout).values())
+
+
+def test_deploy_installs_a_command_that_runs(controller):
+    # A cluster of its own, since what it installs would outlast the test.
+    with Cluster(1, binds=homes(), schedulers="slurm") as cluster:
+        cluster.write("/tmp/hosts.ini", "[head]\nnode1\n[compute]\nnode1\n" + VARIABLES, mode=0o644)
+        controller._replace(cluster=cluster).play("deploy", "-e", "scheduler=slurm")
+        assert cluster.run(["/usr/local/bin/jobwarden", "jobs", "--query", "jobs"], "node1").stdout == "[]\n"
+
+
+def test_ansible_doc_renders_every_plugin_and_role(controller):
+    kinds = {"module": "plugins/modules/*.py", "filter": "plugins/filter/*.py", "role": "roles/*"}
+    for kind, pattern in kinds.items():
+        names = [f"jobwarden.hpc.{path.stem}" for path in ROOT.glob(pattern)]
+        done = controller.run("ansible-doc", "-t", kind, *names)
+        assert set(re.findall(r"(?m)^> .*?(jobwarden\.hpc\.\w+)", done.stdout.lower())) == set(names)
