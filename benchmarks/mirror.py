@@ -134,7 +134,7 @@ def repeated_squeue(cluster):
     return lambda: squeue_requests.rows(listing.rows(text))
 
 
-def leak_to_end(cluster, scheduler, rounds=3):
+def leak_to_end(cluster, scheduler, rounds=2):
     times = []
     with rulebook.running(cluster, scheduler):
         for _ in range(rounds):

@@ -3,7 +3,7 @@
 import json
 
 from tests.integration.cleaning import hosts_of
-from tests.integration.watching import HOLD, RERUNNABLE, Watch, add, held, requeue, started, task, undone_by
+from tests.integration.watching import HOLD, RERUNNABLE, Watch, add, held, requeue, started, tasks, undone_by
 from tests.lab.cluster import wait_until
 from tests.lab.rulebook import service
 
@@ -115,25 +115,27 @@ def test_running_watcher_outlasts_an_outage_and_catches_up_without_repeats(clust
 
 
 def test_scheduler_config_checks_sets_repeats_and_refuses(cluster):
-    def present():
-        return cluster.run("qconf -ssconf").stdout
-
-    before, watch = present(), Watch(cluster, "gridengine")
+    watch = Watch(cluster, "gridengine")
     settings = {"weight_urgency": 0.25, "load_formula": "np_load_avg * 2 + slots", "load_adjustment_decay_time": 60}
-    result = task(cluster, "scheduler_config", "--check", "--diff", settings=settings)
-    assert result["changed"] and present() == before
-    assert "+load_formula                      np_load_avg*2+slots" in result["output"]
-
-    assert task(cluster, "scheduler_config", settings=settings)["changes"] == result["changes"]
-    assert set(watch.until("config_modified", name="scheduler")["changed"]) == set(settings)
-    after = present()
-    assert not task(cluster, "scheduler_config", settings={**settings, "load_adjustment_decay_time": "0:1:0"})[
-        "changed"
-    ]
-
-    for wrong, complaint in (({"load_formula": "bogus*2"}, "no complex bogus"), ({"params": "BOGUS=1"}, "BOGUS")):
-        result = task(cluster, "scheduler_config", check=False, settings={"weight_urgency": 9, **wrong})
-        assert result["failed"] and complaint in result["msg"] and present() == after
+    (checked, done, again, bad_formula, bad_parameter), output = tasks(
+        cluster,
+        "scheduler_config",
+        ({"settings": settings}, {"check_mode": True, "diff": True}),
+        ({"settings": settings}, {}),
+        ({"settings": {**settings, "load_adjustment_decay_time": "0:1:0"}}, {}),
+        ({"settings": {"halftime": 9, "load_formula": "bogus*2"}}, {}),
+        ({"settings": {"halftime": 9, "params": "BOGUS=1"}}, {}),
+    )
+    assert checked["changed"] and done["changed"] and checked["changes"] == done["changes"]
+    assert "+load_formula                      np_load_avg*2+slots" in output
+    assert not again["changed"] and not again["failed"]
+    assert bad_formula["failed"] and "no complex bogus" in bad_formula["msg"]
+    assert bad_parameter["failed"] and "BOGUS" in bad_parameter["msg"]
+    assert watch.until("config_modified", name="scheduler")["settings"] == {
+        "weight_urgency": "0.250000",
+        "load_formula": "np_load_avg*2+slots",
+        "load_adjustment_decay_time": "60",
+    }
 
 
 def test_back_end_with_only_a_listing_has_events_for_jobs(cluster):

@@ -47,6 +47,25 @@ def test_grid_engines_queues_say_why_they_are_closed(cluster):
     assert (busy["slots"], busy["used"], busy["free"]) == (32, 1, 31) and busy["load"] >= 0
 
 
+def test_grid_engines_broken_queues_are_ambiguous_in_error_or_unknown(cluster):
+    for name in ("@a", "@b"):
+        add(cluster, "-Ahgrp", f"group_name {name}\nhostlist node1\n")
+    text = cluster.run("qconf -sq all.q").stdout
+    for line in ("qname odd.q", "hostlist @a @b node2 head", "slots 1,[@a=2],[@b=3]", "prolog /bin/false"):
+        text = re.sub(rf"(?m)^{line.split()[0]} .*", line, text)
+    add(cluster, "-Aq", text)
+    with undone_by(cluster, "qdel -f -u alice; qconf -dq odd.q; qconf -de head"):
+        cluster.submit("gridengine", "true", "-q", "odd.q")
+        wait_until(lambda: queues(cluster, "gridengine")["odd.q@node2"]["reasons"], "the prolog to fail")
+        found = queues(cluster, "gridengine", "odd.q").values()
+    assert {queue["host"]: queue["reasons"] for queue in found} == {
+        "head": ["unknown"],
+        "node1": ["ambiguous"],
+        "node2": ["error"],
+    }
+    assert any("failure at host node2" in (queue["message"] or "") for queue in found)
+
+
 def test_slurms_nodes_say_why_they_are_closed_and_the_module_agrees(cluster):
     started(cluster, "slurm", "-w", "node1")
     with undone_by(cluster, "scontrol update nodename=node[1-3] state=resume; scontrol delete partition=shut"):
@@ -124,6 +143,16 @@ def test_partitions_groups_and_accounts_split_slurms_categories(cluster):
         assert groups(cluster, "slurm") == sets((a, b), (c,))
 
 
+def test_held_slurm_job_is_in_the_category_of_one_that_the_scheduler_has_looked_at(cluster):
+    started(cluster, "slurm", "--exclusive", nodes=4)
+    jobs = [
+        job
+        for size in (["-N2-9"], ["-N1-4", "-n40"])
+        for job in (held(cluster, "slurm", *size), cluster.submit("slurm", "true", *size))
+    ]
+    assert groups(cluster, "slurm") == sets(jobs[:2], jobs[2:])
+
+
 def test_category_has_a_reason_where_grid_engine_keeps_none(cluster):
     switch = "qconf -ssconf | sed 's/^schedd_job_info .*/schedd_job_info {}/' >/tmp/conf; qconf -Msconf /tmp/conf"
     with undone_by(cluster, switch.format("true")):
@@ -171,6 +200,10 @@ def test_why_gives_grid_engines_error_and_monitors_a_run(cluster):
     assert answer["never"] is None and "offers only hl:mem_free" in answer["text"]
     assert any(line.startswith(f"Job {hungry} ") for line in answer["monitor"])
     assert "was not checked" in why(cluster, "gridengine", hungry, user="bob")["text"]
+    refused = cluster.run(
+        ["jobwarden", "why", "--scheduler", "gridengine", "--monitor", hungry], user="bob", check=False
+    )
+    assert refused.returncode == 1 and "requires manager privileges" in refused.stderr
 
 
 def test_back_end_without_a_listing_of_queues_gives_its_hosts(cluster):

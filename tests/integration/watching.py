@@ -56,15 +56,22 @@ def undone_by(cluster, undo):
         cluster.run(undo, check=False)
 
 
-def task(cluster, module, *options, check=True, **arguments):
-    """Run one module in a playbook and return its result."""
-    tasks = [
-        {f"jobwarden.hpc.{module}": arguments, "register": "result", "ignore_errors": not check},
-        {"copy": {"content": "{{ result | to_json }}", "dest": "/tmp/result.json"}, "check_mode": False, "diff": False},
+def tasks(cluster, module, *calls):
+    """Run a module in one playbook, once for each pair of arguments and keywords. Return the results and the output."""
+    steps = [
+        {f"jobwarden.hpc.{module}": arguments, "register": f"result{index}", "ignore_errors": True, **keywords}
+        for index, (arguments, keywords) in enumerate(calls)
     ]
-    play = json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}])
-    output = cluster.playbook(cluster.write("/tmp/play.yml", play), *options).stdout
-    return {**json.loads(cluster.file("/tmp/result.json").read_text()), "output": output}
+    results = ", ".join(step["register"] for step in steps)
+    steps.append({"copy": {"content": f"{{{{ [{results}] | to_json }}}}", "dest": "/tmp/results.json"}})
+    play = json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": steps}])
+    output = cluster.playbook(cluster.write("/tmp/play.yml", play), env={"ANSIBLE_PIPELINING": "1"}).stdout
+    return json.loads(cluster.file("/tmp/results.json").read_text()), output
+
+
+def task(cluster, module, **arguments):
+    (result,), output = tasks(cluster, module, (arguments, {"ignore_errors": False}))
+    return {**result, "output": output}
 
 
 class Watch:

@@ -173,19 +173,22 @@ def assemble(rows: Iterable[Row], queues: Sequence[Queue] = (), policies: Sequen
     jobs: dict[str, Entry] = {}
     runs: dict[str, Placement] = {}
     finished: dict[str, Row] = {}
+    later: dict[str, list[Wait]] = {}
     for row in rows:
         entry, placement = row
         if placement is None:
             known = jobs.get(entry.id)
             if known and known.waiting:
-                new = tuple(wait for wait in entry.waiting if wait not in known.waiting)
-                entry = known._replace(waiting=known.waiting + new)
-            jobs[entry.id] = entry
+                later.setdefault(entry.id, []).extend(entry.waiting)
+            else:
+                jobs[entry.id] = entry
         elif placement.state is State.ENDED:
             finished[placement.id] = row
         else:
             runs[placement.id] = placement
             jobs.setdefault(entry.id, entry)
+    for number, waits in later.items():  # a job that waits in several partitions may be listed in each
+        jobs[number] = jobs[number]._replace(waiting=tuple(dict.fromkeys([*jobs[number].waiting, *waits])))
     ran = [*runs.values(), *(placement for _, placement in finished.values() if placement and placement.hosts)]
     for number in {placement.job for placement in ran} & jobs.keys():
         jobs[number] = jobs[number]._replace(begun=True)

@@ -3,6 +3,8 @@
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import SchedulerError, UsageError
 from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror import queues
+from ansible_collections.jobwarden.hpc.plugins.module_utils.runs import Run
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import Job, State
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.gridengine import (
     diagnosis,
     instances,
@@ -135,6 +137,18 @@ def test_lists_that_hold_for_one_host_are_found():
 def test_one_message_for_each_host_becomes_one_for_all():
     said = [f'Job 7 (-l m=9G) cannot run at host "n{n}" because it offers only hc:m={n}G' for n in (1, 2, 3, 3)]
     assert diagnosis.condense(said) == ['cannot run at host "n1" because it offers only hc:m=1G (likewise n[2-3])']
+
+
+@pytest.mark.parametrize(
+    ("hosts", "never"),
+    [("global - -\nn1 lx 4\n", True), ("global - -\nn1 - -\n", None), ("n1 lx 4\n  Host: hl:gpu=2\n", None)],
+)
+def test_unknown_resource_is_never_met_only_if_no_host_may_report_it(hosts, never):
+    trial = "Job 7 cannot run because job requests unknown resource (gpu)\nverification: no suitable queues\n"
+    details = "<detailed_job_info><djob_info/></detailed_job_info>"
+    engine = scripted("gridengine", {"qalter": trial, "qhost": hosts, "qstat": details})
+    job = Job("7", "7", Run("gridengine", "7"), "job", "alice", State.PENDING, "qw")
+    assert diagnosis.diagnose(engine, job).never is never
 
 
 def test_another_spelling_of_a_setting_is_no_change():

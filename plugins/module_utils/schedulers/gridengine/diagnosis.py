@@ -26,8 +26,9 @@ _HOLDS = {"hu": "a user", "ho": "an operator", "hs": "the system"}
 _PLACE = re.compile(r'(?:(?<=queue )|(?<=queue instance )|(?<=host ))"([^"]+)"')
 _PREFIX = re.compile(r"^(?:Job \d+ )?(?:\(-l .*?\) )?")
 _NO_QUEUE = "verification: no suitable queues"
+_NOT_ASKED_FOR = "hard queue list"  # said of each queue that a job did not ask for
 # The other sentences say these better.
-_SAID_ALREADY = re.compile(r"hold state|error state|job dependencies|execution time not reached|hard queue list")
+_SAID_ALREADY = re.compile(f"hold state|error state|job dependencies|execution time not reached|{_NOT_ASKED_FOR}")
 
 
 class _Details(NamedTuple):
@@ -47,7 +48,8 @@ def reasons(engine: GridEngine, groups: Sequence[Sequence[str]]) -> dict[str, st
             for message in messages:
                 text = message.findtext("MES_message", "")
                 text = re.sub(r"^Jobs? (?:can ?not run|dropped) because (?:of )?", "", text)
-                said.update((job.text or "", text) for job in message.iter("ULNG_value"))
+                if _NOT_ASKED_FOR not in text:
+                    said.update((job.text or "", text) for job in message.iter("ULNG_value"))
     unexplained = [rest for group in groups if (rest := [number for number in group if number not in said])][:_TRIALS]
     for group, output in zip(unexplained, engine.head.run_all([_trial("p", group[0]) for group in unexplained])):
         if _NO_QUEUE in output.stdout:
@@ -99,6 +101,8 @@ def _verdict(engine: GridEngine, trial: Output) -> tuple[bool | None, list[str]]
     offered = engine.ask(Command(["qhost", "-F", ",".join(unknown)])) if unknown else ""
     if loads := sorted(set(re.findall(r"\b[hg][lL]:(\S+?)=", offered))):
         return None, [f"Whether its request can ever be met depends on the load value {', '.join(loads)}."]
+    if re.search(r"^(?!global\s)\S+\s+-\s", offered, re.MULTILINE):
+        return None, [f"No host offers {', '.join(unknown)}, unless one that is not answering does."]
     causes = "; ".join(condense(_objections(trial))[:_MESSAGES_SHOWN]) or "no queue suits it"
     return True, [f"Its request can never be met, even on an empty cluster: {causes}. Change it with qalter."]
 
@@ -152,7 +156,7 @@ def monitor(engine: GridEngine, job: Job) -> list[str]:
     head, path = engine.head, f"{engine.cluster_names()[0]}/common/schedd_runlog"
     size = head.run(Command(["stat", "-c", "%s", path])).stdout.strip() or "0"
     output = head.run(Command(["qconf", "-tsm"]))
-    if output.status != 0:
+    if "triggers" not in output.stdout + output.stderr:  # it exits with 0 when it refuses
         raise SchedulerError(f"qconf -tsm failed: {output.words}")
     deadline = time.monotonic() + head.timeout
     while "STOP-SCHEDULER-RUN" not in (log := head.run(Command(["tail", "-c", f"+{int(size) + 1}", path])).stdout):

@@ -17,7 +17,6 @@ _OPTIONS = {
     "QOS": "qos",
     "MaxNodes": "nodes",
     "NumTasks": "ntasks",
-    "NumCPUs": "cpus",
     "cpus-per-task": "cpus-per-task",
     "NTPerNode": "ntasks-per-node",
     "MinCpus": "mincpus",
@@ -86,6 +85,8 @@ def _request(cells: Sequence[str]) -> tuple[str, ...]:
     asked = dict(zip(_OPTIONS.values(), values))
     if (fewest := str(fewest_nodes(totals))) != asked["nodes"]:
         asked["nodes"] = f"{fewest}-{asked['nodes']}"
+    # squeue's own count of CPUs changes when the scheduler first looks at a job.
+    asked["cpus"] = "".join(re.findall(r"\bcpu=([^,]+)", totals))
     implied = {"cpus": "ntasks", "mincpus": "cpus-per-task"}
     for option in [option for option, other in implied.items() if asked[option] == asked[other]]:
         del asked[option]
