@@ -1,7 +1,7 @@
 import pytest
 
 from tests.integration.cleaning import LEAK, hosts_of, left, plant, ranks
-from tests.integration.deploying import JOBWARDEN, apply, logged, refusal
+from tests.integration.deploying import JOBWARDEN, apply, logged
 from tests.lab.cluster import wait_until
 
 LAB = {"nodes": 2, "schedulers": "gridengine"}
@@ -91,15 +91,6 @@ def test_sites_own_epilog_keeps_its_arguments_and_its_exit_status(cluster):
     job = cluster.submit("gridengine", "true", "-l", "h=node2", "-v", "EPILOG_STATUS=100")
     wait_until(lambda: cluster.queue("gridengine").get(job) == "Eqw", "status 100 to put the job in error")
     assert f"for {job}\n" in cluster.file("/home/alice/ran").read_text()
-
-
-def test_epilog_that_runs_as_root_is_not_chained(cluster):
-    cluster.run("qconf -sq all.q | sed 's/^qname.*/qname root.q/; s/^slots.*/slots 0/' >/tmp/q; qconf -Aq /tmp/q")
-    cluster.run(["qconf", "-rattr", "queue", "epilog", "root@/srv/bin/own", "root.q"])
-    try:
-        assert "root.q runs root@/srv/bin/own as another user" in refusal(cluster, "epilog", **SITE)
-    finally:
-        cluster.run(["qconf", "-dq", "root.q"])
 
 
 def test_removal_leaves_a_harmless_script_for_a_job_that_started_with_it(cluster):

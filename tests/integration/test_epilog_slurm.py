@@ -1,4 +1,5 @@
 import json
+import signal
 
 import pytest
 
@@ -19,7 +20,7 @@ def hooked(lab):
         lab.write(f"/srv/bin/epilog.d/{name}", OWN_EPILOG)
     with lab.slurm_setting("Epilog=/srv/bin/epilog.d/*"):
         before = lab.file("/etc/slurm/slurm.conf").read_text()
-        limit = {"epilog_time_limit": 8, "epilog_configure": True}
+        limit = {"epilog_time_limit": 58, "epilog_configure": True}
         apply(lab, "tools", "epilog", tools_settings={"exempt_commands": ["backup"]}, **limit, **SITE)
         yield before
 
@@ -40,6 +41,16 @@ def drained(cluster):
     return cluster.run(["sinfo", "-hN", "-t", "drain", "-o", "%N"]).stdout.split()
 
 
+def epilogs_variables(cluster, job):
+    name = cluster.run("scontrol show config | awk '/^ClusterName/ {print $3}'").stdout.strip()
+    return {
+        "SLURM_JOB_ID": job,
+        "SLURM_JOB_UID": "2001",
+        "SLURM_CLUSTER_NAME": name,
+        "SLURM_SCRIPT_CONTEXT": "epilog_slurmd",
+    }
+
+
 def test_leaked_ranks_end_with_the_job_and_its_owners_other_processes_do_not(cluster):
     bystanders = {plant(cluster, "editor", "node2"), plant(cluster, "other", "node2", env=job_variables("slurm", "99"))}
     live = cluster.submit("slurm", f"{DETACH}; echo ready; exec sleep 700", "-w", "node2")
@@ -54,6 +65,22 @@ def test_leaked_ranks_end_with_the_job_and_its_owners_other_processes_do_not(clu
     signalled = [entry for entry in logged(cluster, "signals", "node2") if entry["pid"] == rank.pid]
     assert (signalled[0]["job"], signalled[0]["who"]) == (job, "root (epilog)")
     assert own_epilogs(cluster, job) == ["b", "a"]
+
+
+def test_rank_whose_launcher_may_be_checkpointing_is_ended_only_when_its_connection_closes(cluster):
+    assert "--notice 2 " in cluster.file("/etc/jobwarden/epilog-slurm", "node2").read_text()
+    cluster.spawn(["ssh", "node2", "SLURM_JOB_ID=5000 SLURM_JOBID=5000 sleep 600; true"], "node1", "alice")
+    rank = wait_until(lambda: cluster.processes(matching="^sleep 600"), "the rank")
+    epilog = cluster.spawn([JOBWARDEN, "epilog", "--notice", "600"], "node2", env=epilogs_variables(cluster, "5000"))
+
+    def is_waiting_for_a_process():
+        descriptors = "ls -l /proc/$(pgrep -of 'jobwarde[n] epilog')/fd"
+        return epilog.poll() is not None or "pidfd" in cluster.run(descriptors, "node2", check=False).stdout
+
+    wait_until(is_waiting_for_a_process, "the epilog to wait")
+    assert (epilog.poll(), cluster.processes(matching="^sleep 600")) == (None, rank)
+    cluster.signal(left(cluster, hosts=["node1"]), signal.SIGKILL)
+    assert (epilog.wait(60), cluster.processes(matching="^sleep 600")) == (0, set())
 
 
 def test_leftover_that_ignores_term_is_killed(cluster):
@@ -82,10 +109,11 @@ def test_by_hand_it_refuses_and_even_with_an_epilogs_variables_it_spares_a_live_
     job = cluster.submit("slurm", f"{DETACH}; echo ready; exec sleep 700", "-w", "node2")
     wait_until(lambda: cluster.processes(matching="^sleep 700"), "the job")
     before = left(cluster)
-    name = cluster.run("scontrol show config | awk '/^ClusterName/ {print $3}'").stdout.strip()
-    env = {"SLURM_JOB_ID": job, "SLURM_JOB_UID": "2001", "SLURM_CLUSTER_NAME": name}
-    assert cluster.run([JOBWARDEN, "epilog"], "node2", env=env, check=False).returncode == 2
-    env["SLURM_SCRIPT_CONTEXT"] = "epilog_slurmd"
+    env = epilogs_variables(cluster, job)
+    assert (
+        cluster.run([JOBWARDEN, "epilog"], "node2", env={**env, "SLURM_SCRIPT_CONTEXT": ""}, check=False).returncode
+        == 2
+    )
     result = json.loads(cluster.run([JOBWARDEN, "epilog", "--json"], "node2", env=env).stdout)
     assert ([row["verdict"] for row in result["processes"]], left(cluster)) == (["spared"] * 2, before)
 
@@ -96,10 +124,14 @@ def test_by_hand_it_refuses_and_even_with_an_epilogs_variables_it_spares_a_live_
 )
 def test_missing_failing_or_hanging_jobwarden_drains_nothing_and_the_sites_epilog_runs(cluster, fault):
     cluster.write("/srv/bin/hangs", "#!/bin/sh\ntrap '' TERM; /bin/sleep 600\n")
+    script = cluster.file("/etc/jobwarden/epilog-slurm", "node2")
+    patient = script.read_text()
+    script.write_text(patient.replace("KILL 60 ", "KILL 1 "))
     cluster.run(f"mv {JOBWARDEN} /tmp/real; ln -s {fault} {JOBWARDEN}", "node2")
     try:
         job = finish(cluster, "true")
     finally:
+        script.write_text(patient)
         cluster.run(["mv", "/tmp/real", JOBWARDEN], "node2")
     assert (drained(cluster), own_epilogs(cluster, job)) == ([], ["b", "a"])
 

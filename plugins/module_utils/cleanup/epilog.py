@@ -21,8 +21,7 @@ from .verdicts import STRAY, Case, Target, judge
 
 VERSION = 1
 GRACE = 2
-# Slurm starts the epilog when a step daemon has closed its socket, which is a moment before it exits.
-_KEEPER_EXIT = 1
+NOTICE = 30  # the default of KillWait
 
 
 class Ending(NamedTuple):
@@ -74,7 +73,7 @@ def case_for(ended: Ending, snapshot: Snapshot) -> Case:
     return Case({ended.run: target}, settings.load()["min_uid"])
 
 
-def clean(ended: Ending, dry_run: bool, grace: float = GRACE) -> dict[str, Any]:
+def clean(ended: Ending, dry_run: bool, grace: float = GRACE, notice: float = NOTICE) -> dict[str, Any]:
     snapshot = survey({ended.uid}, ended.clusters)
     case = case_for(ended, snapshot)
     standings, _ = evidence.trace({"": snapshot}, {}, {}, {})
@@ -86,9 +85,8 @@ def clean(ended: Ending, dry_run: bool, grace: float = GRACE) -> dict[str, Any]:
         empty: dict[str, Any] = {key: [] for key in ("processes", "files", "problems", "notes")}
         return {**result, **empty, "changed": False, "failed": False, "summary": nothing, "msg": nothing}
 
-    from ..processes import signals
     from . import epilog_reap
 
     if ended.run.scheduler == "slurm":
-        signals.wait([(p.pid, p.start) for p in snapshot.processes if p.clues.keeps == ended.run], _KEEPER_EXIT)
+        epilog_reap.let_slurm_finish(ended.run, snapshot, findings, 0 if dry_run else notice)
     return epilog_reap.reap(result, case, ended.clusters, grace)

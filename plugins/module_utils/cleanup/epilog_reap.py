@@ -3,18 +3,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 from .. import audit
 from ..errors import JobwardenError
 from ..fleet import Fleet
 from ..head import Head
+from ..processes import signals
+from ..processes.snapshot import Role, Snapshot
+from ..runs import Run
 from ..schedulers.base import Scheduler
 from ..transports.base import InProcess
 from . import policy, report
 from .inquiry import Inquiry, has_members
-from .verdicts import MEMBER, STRAY, Case
+from .verdicts import MEMBER, STRAY, Case, Finding
+
+# Slurm starts the epilog when a step daemon has closed its socket, which is a moment before it exits.
+_KEEPER_EXIT = 1
 
 
 class _Unasked(NamedTuple):
@@ -26,6 +32,23 @@ class _Unasked(NamedTuple):
 
     def cluster_names(self) -> list[str]:
         return self.clusters
+
+
+def let_slurm_finish(run: Run, snapshot: Snapshot, findings: Sequence[Finding], notice: float) -> None:
+    """A node with no step runs its epilog at once, while the job's script may be using KillWait to checkpoint.
+
+    Ranks that the script started through ssh are then still attached to their connection.
+    """
+    signals.wait([(each.pid, each.start) for each in snapshot.processes if each.clues.keeps == run], _KEEPER_EXIT)
+    unseen = {process.pid: process for process in snapshot.processes}
+    connections = set()
+    for member in (finding.process for finding in findings if finding.verdict == MEMBER):
+        above = unseen.pop(member.ppid, None)
+        while above and above.clues.role != Role.DAEMON:
+            above = unseen.pop(above.ppid, None)
+        if above and "sshd" in above.command:
+            connections.add((above.pid, above.start))
+    signals.wait(connections, notice)
 
 
 def reap(result: dict[str, Any], case: Case, clusters: Mapping[str, list[str]], grace: float) -> dict[str, Any]:

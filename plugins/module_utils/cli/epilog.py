@@ -18,12 +18,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-n", "--dry-run", action="store_true", help="log what would be ended, and end nothing")
     add("--grace", type=seconds, default=epilog.GRACE, metavar="SECONDS", help="TERM to KILL (default %(default)s)")
+    notice = "Slurm's KillWait: the longest wait for ranks whose launcher is still connected (default %(default)s)"
+    add("--notice", type=seconds, default=epilog.NOTICE, metavar="SECONDS", help=notice)
 
 
 def run(arguments: argparse.Namespace) -> int:
     ended = epilog.ending(os.environ, os.geteuid(), arguments.scheduler)
     try:
-        result = epilog.clean(ended, arguments.dry_run, arguments.grace)
+        result = epilog.clean(ended, arguments.dry_run, arguments.grace, arguments.notice)
     except JobwardenError as error:
         from .. import audit
 

@@ -47,6 +47,7 @@ class Plan(NamedTuple):
     conf: str = ""  # where slurm.conf is
     line: str = ""  # its new Epilog line; empty for none
     timeout: int = 0  # after which Slurm drains the node
+    notice: int = 0  # what a job gets between Slurm's TERM and its KILL
 
 
 def plan(request: Request) -> Plan:
@@ -83,7 +84,7 @@ def _slurm(request: Request) -> Plan:
     chain = request.chain
     if chain is None:
         chain = _recorded_chain(request) if hooked else "".join(epilogs[-1:])
-    conf, timeout = _setting(config, "SLURM_CONF"), _setting(config, "(?:Prolog)?EpilogTimeout").partition(" ")[0]
+    conf = _setting(config, "SLURM_CONF")
     wanted = request.script if request.present else chain
     line = wanted and f"Epilog={wanted}"
     edit = f"make the last Epilog line {line}" if line else f"remove the line Epilog={request.script}"
@@ -95,8 +96,14 @@ def _slurm(request: Request) -> Plan:
         chain=chain,
         conf=conf,
         line=line,
-        timeout=int(timeout) if timeout.isdecimal() else 0,
+        timeout=_seconds(config, "EpilogTimeout") or _seconds(config, "PrologEpilogTimeout"),
+        notice=_seconds(config, "KillWait"),
     )
+
+
+def _seconds(config: str, name: str) -> int:
+    number = _setting(config, name).partition(" ")[0]
+    return int(number) if number.isdecimal() else 0
 
 
 def _recorded_chain(request: Request) -> str:

@@ -40,7 +40,7 @@ argument_specs:
         type: float
         default: 2
       epilog_time_limit:
-        description: Seconds after which our part is abandoned. Never more than half of Slurm's own limit.
+        description: Seconds, on top of Slurm's C(KillWait), after which our part is abandoned. At most half of Slurm's own limit.
         type: int
         default: 20
       epilog_command:

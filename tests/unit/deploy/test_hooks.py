@@ -41,3 +41,19 @@ def test_sites_epilog_is_not_dropped_when_the_record_of_it_is_lost(slurm):
     with pytest.raises(hooks.Refusal, match="epilog_chain"):
         slurm("Epilog = /ours-slurm\n")
     assert slurm("Epilog = /ours-slurm\n", present=False, chain="/site").line == "Epilog=/site"
+
+
+@pytest.mark.parametrize(
+    ("changes", "obstacle"),
+    [
+        ({"-sq q": "epilog NONE,[n1=root@/site]"}, "q@n1 runs root@/site as another user"),
+        ({"-sconf": "epilog root@/site"}, "q runs root@/site as another user"),
+        ({"-sconfl": "n1", "-sconf n1": "epilog /site"}, "n1 has an epilog of its own"),
+        ({"-sconf": "epilog /ours-gridengine"}, "out of the global epilog"),
+    ],
+)
+def test_grid_engine_epilog_that_cannot_be_chained_is_left_to_a_person(monkeypatch, changes, obstacle):
+    replies = {"-sconf": "epilog none", "-sql": "q", "-sq q": "epilog NONE", "-sconfl": "", "-sel": "n1", **changes}
+    monkeypatch.setattr(hooks, "_ask", lambda _, *words, none="": replies[" ".join(words)])
+    (found,) = hooks.plan(hooks.Request("gridengine", True, "/ours", "", None, ["n1"])).obstacles
+    assert obstacle in found
