@@ -30,5 +30,5 @@ class UnreachableError(HostError):
     """A host could not be reached, or did not answer in time."""
 
 
-class PrivilegeError(HostError):
-    """We reached a host as a user who cannot see the processes in question."""
+class SetupError(HostError):
+    """We got an answer, but as the wrong user or from the wrong machine."""

@@ -3,10 +3,11 @@
 import itertools
 import json
 import subprocess
+import sys
 
 import pytest
 
-from tests.integration.cleaning import LEAK, clean, job_variables, left, plant, ranks
+from tests.integration.cleaning import LEAK, clean, job_variables, left, plant, ranks, serial
 from tests.integration.sweeping import sweep
 from tests.lab.cluster import wait_until
 
@@ -33,6 +34,20 @@ sys.exit(main(["cleanup", "--scheduler", "slurm", "--grace", "0.1", sys.argv[2]]
 SKEWED = (
     '#!/bin/sh\nexec /usr/bin/python3 -I -S -c "import time; real = time.time; time.time = lambda: real() {}; $4"\n'
 )
+HOPPER = """
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <time.h>
+#include <unistd.h>
+int main(int argc, char **argv) { /* one process at a time, for 30 s at most; the lock shows that it lives */
+    time_t end = time(0) + 30;
+    flock(open("/tmp/hopping", O_WRONLY | O_CREAT, 0644), LOCK_EX);
+    signal(SIGTERM, SIG_IGN);
+    while (time(0) < end && !fork()) usleep(atoi(argv[1]));
+}
+"""
 STORM = """#!/bin/bash
 trap '' TERM
 for _ in {1..20}; do (for _ in {1..300}; do setsid -f sleep 3; sleep 0.02; done) & done
@@ -109,3 +124,26 @@ def test_full_log_on_a_node_is_reported_and_the_head_still_logs(cluster):
         cluster.run(["umount", log], "node2")
     assert ranks(cluster) == set()
     assert json.loads(cluster.file(f"{log}/audit.jsonl").read_text().splitlines()[-1])["host"] == "node2"
+
+
+@pytest.mark.parametrize("microseconds", [0, 2000])
+def test_process_that_hands_over_faster_than_a_scan_is_ended(cluster, microseconds):
+    subprocess.run(["cc", "-w", "-xc", "-", "-o", cluster.file("/srv/bin/hopper")], input=HOPPER, text=True, check=True)
+    job = serial(cluster, "slurm", f"setsid -f /srv/bin/hopper {microseconds}")
+    held = "! flock -n /tmp/hopping true"
+    wait_until(lambda: cluster.run(held, "node1", "alice", check=False).returncode == 0, "it to start")
+    clean(cluster, "slurm", job)
+    assert cluster.run(held, "node1", "alice", check=False).returncode == 1
+
+
+def test_admin_who_looks_just_after_anothers_delete_finishes_the_work(cluster):
+    job = cluster.start_mpi("slurm", "openmpi selfssh noterm", nodes=2)
+    command = ["jobwarden", "cleanup", "--scheduler", "slurm", "--grace", "0.5", job]
+    # Between the second admin's listing and survey, the first deletes the job and dies.
+    first = f"PATH=/tmp/dies:/usr/bin {sys.prefix}/bin/{' '.join(command)}"
+    cluster.write("/tmp/dies/scancel", '#!/bin/sh\n/usr/bin/scancel "$@"; kill -9 $PPID\n')
+    wait = "while /usr/bin/squeue -h | grep -q .; do sleep 0.1; done"
+    ssh = f'#!/bin/sh\nflock /tmp/once -c "[ -e /tmp/done ] || {first}; {wait}; touch /tmp/done" </dev/null >/dev/null\nexec /usr/bin/ssh "$@"\n'
+    with cluster.temporary("/srv/bin/ssh", ssh):
+        cluster.run(command)
+    assert left(cluster) == set()

@@ -6,6 +6,7 @@ import pytest
 
 from tests.integration.cleaning import (
     LEAK,
+    ONE_PORT,
     clean,
     hosts_of,
     job_variables,
@@ -204,3 +205,24 @@ def test_cleanup_run_with_the_jobs_variables_spares_itself(cluster, scheduler):
     command = f"jobwarden cleanup --scheduler {scheduler} {job}; echo status $?"
     assert "status 0" in cluster.run(command, "node1", "alice", job_variables(scheduler, job)).stdout
     assert left(cluster) == set()
+
+
+def test_next_job_on_the_same_hydra_port_survives_the_last_ones_grace(cluster):
+    mpirun = f"{ONE_PORT}; mpirun.mpich -launcher ssh -genvnone -hosts node2,node3 /srv/bin/rank.mpich"
+    slow = "ssh -n node2 'trap \"\" TERM; until [ -e ~/next.up ]; do sleep 0.1; done'"
+    where = ("-w", "node[1-3]", "--exclusive")
+    first = cluster.submit("slurm", f"{mpirun} plain & {slow}", *where, nodes=3)
+    cluster.wait_for_output("slurm", first, times=2)
+    second = cluster.submit("slurm", f"{mpirun} nompi", *where, nodes=3)
+    running = cluster.spawn(["jobwarden", "cleanup", "--scheduler", "slurm", "--grace", "60", first])
+    cluster.wait_for_output("slurm", second, times=2)
+    its = cluster.processes("alice", "^/srv/bin/rank.mpich nompi")
+    cluster.write("/home/alice/next.up", "")
+    assert (running.wait(), len(its), ranks(cluster)) == (0, 2, its)
+
+
+def test_what_the_job_started_outside_its_hosts_is_left_and_mentioned(cluster):
+    job = serial(cluster, "slurm", "ssh -n node2 'exec -a worker sleep 600' &")
+    worker = named(cluster, "worker")
+    assert "ssh connections to 10.77.0.12" in clean(cluster, "slurm", job)["notes"][0]
+    assert left(cluster) == worker

@@ -168,3 +168,13 @@ def test_per_host_module_ends_leftovers_and_leaves_a_live_job(cluster, scheduler
     done = cluster.playbook(cluster.write("/tmp/play.yml", playbook), "-i", inventory)
     assert left(cluster) == expected
     assert changed(done.stdout) == {process.host for process in leaked}
+
+
+@pytest.mark.parametrize(
+    ("options", "inventory"), [(["-c", "local"], None), ([], "[compute]\nnode1\nnode2 ansible_host=node3\n")]
+)
+def test_host_that_answers_in_anothers_place_stops_the_cleanup(cluster, options, inventory):
+    job = cluster.start_mpi("slurm", LEAK)
+    done = play(cluster, job, *options, inventory=inventory, check=False)
+    assert (done.returncode, cluster.queue("slurm")[job]) == (2, "R")
+    assert "answered in its place" in done.stdout

@@ -209,3 +209,34 @@ def test_wrong_call_is_a_clear_error(lab, arguments, words):
     done = lab.run(["jobwarden", "cleanup", *arguments], check=False)
     assert (done.returncode, done.stdout) == (2, "")
     assert words in done.stderr
+
+
+def test_job_that_ran_and_put_itself_in_error_is_cleaned(cluster):
+    job = cluster.submit(
+        "gridengine", f"/srv/bin/job.sh {LEAK} & until rm fail 2>&-; do sleep 0.1; done; exit 100", nodes=4
+    )
+    cluster.wait_for_output("gridengine", job, times=4)
+    cluster.run("touch fail", user="alice")
+    wait_until(lambda: "E" in cluster.queue("gridengine")[job], "the error state")
+    assert ranks(cluster)
+    clean(cluster, "gridengine", job)
+    assert left(cluster) == set()
+
+
+def test_requeued_task_that_waits_among_its_array_is_cleaned(cluster):
+    job = cluster.submit("slurm", TASK, "--array=1-4%1")
+    cluster.wait_for_output("slurm", job)
+    cluster.run(["scontrol", "requeuehold", f"{job}_1"])
+    cluster.run(["scontrol", "hold", job])
+    wait_until(lambda: cluster.queue("slurm")[f"{job}_1"] == "PD", "the requeue")
+    cluster.run(["scontrol", "hold", job])
+    assert "task1" in tasks(cluster)
+    clean(cluster, "slurm", f"{job}_1")
+    assert "task1" not in tasks(cluster)
+
+
+def test_ranks_that_nothing_ties_to_a_forgotten_job_are_reported(cluster):
+    job, leaked = leak(cluster, "gridengine", "openmpi selfssh plain")
+    result = clean(cluster, "gridengine", job)
+    assert places(leaked) <= results(result, "stray")
+    assert "No leftovers" not in result["summary"]

@@ -6,6 +6,7 @@ import pytest
 
 from tests.integration.cleaning import (
     LEAK,
+    ONE_PORT,
     hosts_of,
     job_variables,
     leak,
@@ -225,3 +226,61 @@ def test_gpu_devices_are_reported(cluster):
         assert [group["gpus"] for group in sweep(cluster, "slurm")["groups"]] == [["node4:/dev/nvidia1"]]
     finally:
         cluster.run("umount -l /dev", "node4")
+
+
+def test_live_launch_on_a_dead_jobs_hydra_port_is_spared(cluster):
+    mpirun = f"{ONE_PORT}; mpirun.mpich -launcher ssh -hosts node2,node3 /srv/bin/rank.mpich nompi"
+    job = cluster.submit("slurm", mpirun, "-w", "node[1-3]", nodes=3)
+    cluster.wait_for_output("slurm", job, times=2)
+    cluster.signal(cluster.processes("alice", r"^\S*hydra_pmi_proxy "), 19)
+    cluster.delete("slurm", job)
+    cluster.signal(left(cluster, hosts=["node1"]), 9)
+    old = ranks(cluster)
+    cluster.spawn(["ssh", "node1", mpirun], "head", "alice")
+    live = wait_until(lambda: len(new := ranks(cluster) - old) == 2 and new, "the new ranks")
+    sweep(cluster, "slurm")
+    assert (len(old), ranks(cluster)) == (2, live)
+
+
+def test_logins_launch_with_a_dead_jobs_variables_is_spared_whether_or_not_its_host_answers(cluster):
+    stale = " ".join(f"{name}={value}" for name, value in job_variables("slurm", "4242").items())
+    login(cluster, "node1", f"{stale} mpirun.mpich -launcher ssh -hosts node2,node3 /srv/bin/rank.mpich nompi")
+    live = wait_until(lambda: len(found := ranks(cluster)) == 2 and found, "the ranks")
+    sweep(cluster, "slurm")
+    with cluster.frozen("node1", "sshd"):
+        sweep(cluster, "slurm", "--deadline", "4", status=1)
+    assert ranks(cluster) == live
+
+
+def test_sweep_of_one_owner_leaves_anothers_interrupted_cleanup_for_later(cluster):
+    job = cluster.start_mpi("slurm", "openmpi selfssh noterm")
+    with cluster.temporary("/srv/bin/scancel", '#!/bin/sh\n/usr/bin/scancel "$@"\nkill -9 $PPID\n'):
+        cluster.run(["jobwarden", "cleanup", "--scheduler", "slurm", job], check=False)
+    wait_until(lambda: job not in cluster.queue("slurm"), "the job to go")
+    assert not sweep(cluster, "slurm", "--owner", "bob")["changed"]
+    assert sweep(cluster, "slurm")["orphaned_jobs"] == [job]
+    assert left(cluster) == set()
+
+
+def test_slice_ends_the_earlier_run_of_a_job_that_now_runs_elsewhere(cluster):
+    job = serial(cluster, "slurm", "[[ $SLURM_RESTART_COUNT ]] || setsid -f bash -c 'exec -a earlier sleep 600'")
+    named(cluster, "earlier")
+    cluster.run(["scontrol", "requeue", job])
+    wait_until(lambda: cluster.queue("slurm")[job] == "PD", "the requeue")
+    time.sleep(3.1)  # schedulers count whole seconds
+    cluster.run(["scontrol", "update", f"job={job}", "reqnodelist=node2", "starttime=now"])
+    cluster.wait_for_output("slurm", job, times=2)
+    sweep(cluster, "slurm", "--hosts", "node1")
+    assert {process.host for process in left(cluster)} == {"node2"}
+
+
+def test_run_that_is_being_rescheduled_is_alive_while_its_shepherd_is(cluster):
+    job = cluster.start_mpi("gridengine", "mpich ssh plain", "-r", "y", "-notify", before="trap '' USR1 USR2")
+    wait_until(lambda: cluster.queue("gridengine")[job] == "r", "it to run")
+    time.sleep(1.5)
+    with cluster.frozen(hosts_of(cluster, "gridengine", job)[0], "sge_execd"):
+        cluster.run(f"qhold {job}; qmod -rj {job}")
+        assert not sweep(cluster, "gridengine")["changed"]
+        cluster.run(["qdel", job])
+        assert f"Job {job} is not listed, but had a live shepherd" in sweep(cluster, "gridengine")["notes"][0]
+        assert len(ranks(cluster)) == 4

@@ -4,12 +4,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..processes.links import is_connection, parse_launch
 from ..processes.snapshot import Clues, Process, Role, Snapshot
 from ..runs import Run
+from .offers import Claim, Links, Offer, add, strongest
 
 CGROUP = "in the job's cgroup"
 KEPT = "under the job's shepherd or step daemon"
@@ -29,16 +30,6 @@ _SHELTERS = {
 }
 
 
-class Claim(NamedTuple):
-    run: Run
-    why: str
-    firm: bool  # it rests on more than variables, which anything may inherit
-
-    @classmethod
-    def decode(cls, data: Sequence[Any]) -> Claim:
-        return cls(Run(*map(str, data[0])), str(data[1]), bool(data[2]))
-
-
 class Standing(NamedTuple):
     """All the evidence about one process."""
 
@@ -48,18 +39,6 @@ class Standing(NamedTuple):
     terminal: bool = False  # it or an ancestor has one
     attended: bool = False  # a live sshd, cron or the like started it
     launched: bool = False  # it or an ancestor is part of an MPI launch that has a launcher
-
-
-class Offer(NamedTuple):
-    """What the holders of a link pass on to those that bear it."""
-
-    claims: tuple[Claim, ...] = ()
-    shelter: str = ""
-    until: float = math.inf  # ports are used again, so a stored link does not reach what started after this
-
-    @classmethod
-    def decode(cls, data: Sequence[Any]) -> Offer:
-        return cls(tuple(map(Claim.decode, data[0])), str(data[1]), float(data[2]))
 
 
 class Known(NamedTuple):
@@ -78,14 +57,16 @@ class Known(NamedTuple):
 
 
 _NOTHING = Standing()
+# Times of birth on two hosts differ by how long each took to answer.
+_LAG = 5
 
 
 def trace(
     snapshots: Mapping[str, Snapshot],
-    links: Mapping[str, Offer],
+    links: Links,
     known: Mapping[str, Sequence[Known]],
     earliest: Mapping[Run, float],
-) -> tuple[dict[str, dict[int, Standing]], dict[str, Offer]]:
+) -> tuple[dict[str, dict[int, Standing]], Links]:
     """Follow links until nothing new appears. Returns each host's standings, and all the links."""
     links = dict(links)
     bearers: dict[str, list[str]] = {}
@@ -101,9 +82,7 @@ def trace(
             del batch[host]
             found[host] = standings(snapshots[host], links, known.get(host, ()), earliest)
             for link, offer in _offers(snapshots[host], found[host]):
-                merged = merge(links[link], offer) if link in links else offer
-                if merged != links.get(link):
-                    links[link] = merged
+                if add(links, link, offer):
                     waiting.update(dict.fromkeys(other for other in bearers.get(link, ()) if other not in batch))
     return found, links
 
@@ -116,45 +95,35 @@ def _launches_anything(snapshot: Snapshot) -> bool:
     return any(process.clues.role == Role.CLIENT for process in snapshot.processes)
 
 
-def merge(old: Offer, new: Offer) -> Offer:
-    # A daemon holds the link that it bears, so only what adds a job may renew a stored link.
-    renewed = not {claim.run for claim in old.claims}.issuperset(claim.run for claim in new.claims)
-    until = max(old.until, new.until) if renewed or not old.claims else old.until
-    return Offer(_strongest(old.claims + new.claims), old.shelter or new.shelter, until)
-
-
-def _strongest(claims: Iterable[Claim]) -> tuple[Claim, ...]:
-    """For each job the first firm claim, or else the first."""
-    best: dict[Run, Claim] = {}
-    for claim in claims:
-        if claim.run not in best or claim.firm > best[claim.run].firm:
-            best[claim.run] = claim
-    return tuple(best.values())
-
-
 def _offers(snapshot: Snapshot, found: Mapping[int, Standing]) -> Iterator[tuple[str, Offer]]:
-    for process in snapshot.processes:
-        if not process.clues.holds or process.pid in snapshot.own:
-            continue
+    holders = [process for process in snapshot.processes if process.clues.holds and process.pid not in snapshot.own]
+    uids = {process.pid: process.uid for process in snapshot.processes} if holders else {}
+    for process in holders:
         claims, _, shelter, terminal, *_ = found[process.pid]
         if claims and (terminal or process.clues.service) and not any(claim.firm for claim in claims):
             shelter = shelter or "started from a terminal or by a service"
         if process.clues.role == Role.LOGIN:  # it shelters its connection, even one that the job opened
             claims = ()
-        if shelter != HOOK and (claims or shelter):
-            for link in process.clues.holds:
-                why = CONNECTION if is_connection(link) else LAUNCH
-                yield link, Offer(tuple(claim._replace(why=why) for claim in claims), shelter)
+        for link in process.clues.holds if shelter != HOOK and (claims or shelter) else ():
+            launch = parse_launch(link)
+            offer = Offer(tuple(claim._replace(why=LAUNCH if launch else CONNECTION) for claim in claims), shelter)
+            if not launch or (launch.port and launch.serial):
+                yield link, offer
+            # A site may give every launch the same port. It is this launch's only while its launcher lives, and
+            # that is the parent of the remote shells. A pid alone, which containers repeat, carries nothing.
+            elif launch.lasting or (process.clues.role == Role.CLIENT and uids.get(process.ppid) == process.uid):
+                since = 0 if launch.lasting else snapshot.born(process) - _LAG
+                yield link, offer._replace(since=since, until=snapshot.booted + snapshot.uptime)
 
 
 def standings(
-    snapshot: Snapshot, links: Mapping[str, Offer], known: Sequence[Known], earliest: Mapping[Run, float]
+    snapshot: Snapshot, links: Links, known: Sequence[Known], earliest: Mapping[Run, float]
 ) -> dict[int, Standing]:
     """The standing of each process of one host, by pid."""
     processes = {process.pid: process for process in snapshot.processes}
     sessions = _session_heads(snapshot)
     remembered = {entry.pid: entry for entry in known if entry.boot_id == snapshot.boot_id}
-    timeless = not (remembered or earliest) and all(links[k].until == math.inf for k in borne(snapshot) & links.keys())
+    timed = {link for link in borne(snapshot) if not all(offer.is_timeless for offer in links.get(link, ()))}
     found: dict[int, Standing] = {}
     alike: dict[tuple[int, int, int], Standing] = {}
 
@@ -169,19 +138,23 @@ def standings(
         above = found.get(parent.pid, _NOTHING) if parent else _NOTHING
         direct = parent is not None and parent.pid == process.ppid
         key = (id(process.clues), process.uid, parent.pid * (1 if direct else -1) if parent else 0)
-        if timeless and key in alike:
+        if key in alike:
             return alike[key]
         if direct and parent and parent.uid != process.uid:
             above = above._replace(attended=True)
         elif not direct:
             above = above._replace(anchor="", attended=False)
         born = snapshot.born(process)
-        offers = [(link, links[link]) for link in process.clues.bears if link in links and born <= links[link].until]
+        bears = process.clues.bears
+        offers = [
+            (link, offer) for link in bears for offer in links.get(link, ()) if offer.since <= born <= offer.until
+        ]
         standing = _standing(process.clues, above, offers, _memory(process, born, remembered, processes))
         too_old = any(born < earliest.get(claim.run, -math.inf) for claim in standing.claims)
         if too_old and not (standing.anchor or standing.shelter):
             standing = standing._replace(shelter=TOO_OLD)
-        alike[key] = standing
+        if not (remembered or earliest) and timed.isdisjoint(bears):
+            alike[key] = standing
         return standing
 
     for process in snapshot.processes:
@@ -231,7 +204,7 @@ def _standing(clues: Clues, above: Standing, offers: Sequence[tuple[str, Offer]]
         return Standing((Claim(clues.cgroup, CGROUP, True),), CGROUP, hook, terminal)
     if kept:
         if clues.cgroup:  # one job's scheduler was started inside another job
-            kept = _strongest((*kept, Claim(clues.cgroup, CGROUP, True)))
+            kept = strongest((*kept, Claim(clues.cgroup, CGROUP, True)))
         # An interactive job's shell is the job.
         shelter = above.shelter or (own_shelter if clues.role != Role.LOGIN else "")
         return Standing(tuple(claim._replace(why=KEPT) for claim in kept), KEPT, shelter, terminal)
@@ -248,4 +221,4 @@ def _standing(clues: Clues, above: Standing, offers: Sequence[tuple[str, Offer]]
             shelter = shelter or offer.shelter
     claims += [claim._replace(why=DESCENT) for claim in above.claims]
     launched = above.launched or any(launch and not launch.lasting for launch in map(parse_launch, clues.bears))
-    return Standing(_strongest(claims), "", shelter, terminal, above.attended or clues.service, launched)
+    return Standing(strongest(claims), "", shelter, terminal, above.attended or clues.service, launched)

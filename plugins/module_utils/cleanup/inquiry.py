@@ -8,14 +8,16 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from .. import audit
-from ..errors import HostError, PrivilegeError
+from .. import audit, impostors
+from ..errors import HostError, SetupError
 from ..fleet import Fleet
+from ..processes.links import is_connection, server
 from ..processes.snapshot import Snapshot
 from ..runs import Run
 from ..schedulers.base import Scheduler
-from . import evidence, litter, reaper
-from .evidence import Known, Offer, Standing
+from . import evidence, litter, offers, reaper
+from .evidence import Known, Standing
+from .offers import Links
 from .reaper import Outcome
 from .records import Record
 from .targets import Sighting, sightings
@@ -36,7 +38,7 @@ class Inquiry:
         self.clusters = {scheduler.name: scheduler.cluster_names()}
         self.snapshots: dict[str, Snapshot] = {}
         self.standings: dict[str, dict[int, Standing]] = {}
-        self.links: dict[str, Offer] = {}
+        self.links: Links = {}
         self.known: dict[str, list[Known]] = {}
         self.files: dict[str, set[tuple[int, str]]] = {}
         self.outcomes: dict[str, list[Outcome]] = {}
@@ -44,7 +46,7 @@ class Inquiry:
         self.kept: dict[str, set[Run]] = {}  # the runs that still had a keeper when the host was last reaped
         self.warnings: list[str] = []
         self.problems: list[tuple[str | None, str]] = []  # each with the host that has it
-        self._hints: dict[str, Offer] = {}
+        self._hints: Links = {}
 
     # Observe
 
@@ -67,7 +69,7 @@ class Inquiry:
         for record in records:
             self.hint(record.links)
             for host, entries in record.known.items():
-                self.known.setdefault(host, []).extend(entries)
+                self.known[host] = list(dict.fromkeys([*self.known.get(host, ()), *entries]))
 
     def adopt_files(self, records: Iterable[Record]) -> None:
         """Take on the files in stored surveys of jobs that are over."""
@@ -75,9 +77,8 @@ class Inquiry:
             for host, files in record.files.items() if not record.finished else ():
                 self.files.setdefault(host, set()).update(files)
 
-    def hint(self, links: Mapping[str, Offer]) -> None:
-        for link, offer in links.items():
-            self._hints[link] = evidence.merge(self._hints[link], offer) if link in self._hints else offer
+    def hint(self, links: Links) -> None:
+        offers.add_all(self._hints, links)
 
     def survey(self, hosts: Iterable[str], uids: Collection[int] | None, **options: object) -> None:
         def receive(host: str, reply: Any) -> Snapshot:
@@ -86,13 +87,15 @@ class Inquiry:
                 cause = (
                     f"we are uid {snapshot.uid} there and cannot read other users' processes; connect or become root"
                 )
-                raise PrivilegeError(host, cause)
+                raise SetupError(host, cause)
             # Ages, not the host's clock: it may be wrong.
             return snapshot._replace(booted=self.head.now() - snapshot.uptime)
 
         request = {"operation": "survey", "uids": uids and sorted(uids), "clusters": self.clusters, **options}
         requests = {host: {**request, "pids": [entry.pid for entry in self.known.get(host, ())]} for host in hosts}
-        self.snapshots.update(self.fleet.ask(requests, receive=receive))
+        answers = self.fleet.ask(requests, receive=receive)
+        self.fleet.failures.update(impostors.find(answers, self.scheduler))
+        self.snapshots.update({host: answer for host, answer in answers.items() if host not in self.fleet.failures})
 
     # Decide
 
@@ -116,6 +119,12 @@ class Inquiry:
             self.files.setdefault(host, set()).update(reaper.litter_of(findings[host]))
         return findings
 
+    def far_ends(self, case: Case) -> list[str]:
+        """The addresses to which the targets have ssh connections that end on no host that we surveyed."""
+        unseen = offers.claimed_by(self.links, case.targets).difference(*map(evidence.borne, self.snapshots.values()))
+        held = {link for snapshot in self.snapshots.values() for p in snapshot.processes for link in p.clues.holds}
+        return sorted({server(link) for link in unseen & held if is_connection(link)})
+
     def record(
         self, selector: str, number: str, targets: Sequence[Target], hosts: Sequence[str], wait: float
     ) -> Record:
@@ -123,9 +132,8 @@ class Inquiry:
         runs = {target.run for target in targets}
         until = self.head.now() + wait + _LINK_LIFE
         links = {
-            link: offer._replace(until=min(offer.until, until))
-            for link, offer in self.links.items()
-            if any(claim.run in runs for claim in offer.claims)
+            link: tuple(offer._replace(until=min(offer.until, until)) for offer in self.links[link])
+            for link in sorted(offers.claimed_by(self.links, runs))
         }
         known = {
             host: [k._replace(until=min(k.until, until)) for k in self.known.get(host, ()) if k.claim.run in runs]
@@ -144,7 +152,8 @@ class Inquiry:
         seen = set().union(*map(evidence.borne, self.snapshots.values()))
         for _ in range(_MOST_ROUNDS):
             # A host gets the links that it is known to need, and those whose other end has not shown up yet.
-            loose = {link for link in self.links.keys() - seen if self._condemns(link, case)}
+            condemned = offers.claimed_by(self.links, case.targets)
+            loose = condemned - seen
             requests = {
                 host: self._request(host, case, (borne[host] & self.links.keys()) | loose, grace) for host in hosts
             }
@@ -152,20 +161,12 @@ class Inquiry:
             for request in requests.values():
                 request["expires"] += (1 + queued) * (self.fleet.deadline + grace + reaper.KILL_TIME)
             replies = self.fleet.ask(requests, working=grace + reaper.KILL_TIME)
-            fresh = False
             for host, reply in replies.items():
                 self._absorb(host, reply)
-                for link, data in reply["links"].items():
-                    condemned = self._condemns(link, case)
-                    self.links[link] = evidence.merge(self.links.get(link, Offer()), Offer.decode(data))
-                    fresh |= self._condemns(link, case) and not condemned
             self._log(replies, case)
-            if not fresh:
+            if offers.claimed_by(self.links, case.targets) == condemned:
                 return
         self.problems.append((None, f"new ranks were still being started after {_MOST_ROUNDS} rounds. Run again."))
-
-    def _condemns(self, link: str, case: Case) -> bool:
-        return link in self.links and any(claim.run in case.targets for claim in self.links[link].claims)
 
     def _request(self, host: str, case: Case, links: Collection[str], grace: float) -> dict[str, Any]:
         snapshot = self.snapshots[host]
@@ -187,14 +188,15 @@ class Inquiry:
         """Of a case with thousands of array tasks, a host needs only those that it has any sign of."""
         if len(case.targets) <= _FEW_TARGETS:
             return case
-        evidence_here: list[Standing | Offer] = [*self.standings[host].values(), *(self.links[link] for link in links)]
-        runs = {claim.run for each in evidence_here for claim in each.claims}
+        runs = {claim.run for standing in self.standings[host].values() for claim in standing.claims}
+        runs.update(run for link in links for offer in self.links[link] for run in offer.runs)
         return case._replace(targets={run: case.targets[run] for run in runs if run in case.targets})
 
     def _absorb(self, host: str, reply: Mapping[str, Any]) -> None:
         ended = [outcome for outcome in self.outcomes.get(host, ()) if outcome.result == reaper.ENDED]
         self.outcomes[host] = ended + list(map(Outcome.decode, reply["outcomes"]))
         self.removals.setdefault(host, {}).update({path: result for _, path, result in reply["files"]})
+        offers.add_all(self.links, offers.decode(reply["links"]))
         self.kept[host] = {Run(*run) for run in reply["kept"]}
         self.warnings += [f"{host}: {warning}" for warning in reply["warnings"]]
 

@@ -7,10 +7,11 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..errors import HostError, JobwardenError, PrivilegeError, SchedulerError, UsageError
+from ..errors import HostError, JobwardenError, SchedulerError, SetupError, UsageError
 from ..fleet import Fleet
 from ..hostlist import fold
 from ..schedulers.base import Job, Scheduler, Selector, State
+from ..text import shorten
 from . import policy, report
 from .inquiry import Inquiry, has_members
 from .queue import Queue
@@ -66,6 +67,7 @@ class _Cleanup:
         self.findings: dict[str, list[Finding]] = {}
         self.searched: list[str] = []  # all of the scheduler's hosts, if some job's own are not known
         self.excluded: set[str] = set()
+        self.records: list[Record] = []
         self.stored: list[str] = []
         self.restrained = False  # it was to act, but may only report
 
@@ -76,14 +78,10 @@ class _Cleanup:
                 self.inquiry.warnings.append(restraint)
                 self.order, self.restrained = self.order._replace(dry_run=True), True
         order, inquiry = self.order, self.inquiry
-        self.records = inquiry.recall([selector.number for selector in selectors] if selectors else None)
         self.queue = Queue(self.scheduler, selectors or self._owners_jobs())
-        numbers = {selector.number for selector in self.queue.selectors}
-        inquiry.adopt(record for record in self.records if record.number in numbers)
-
         self._observe()
         for error in self.fleet.failures.values():
-            if isinstance(error, PrivilegeError):  # deleting now would lose the evidence that we could not read
+            if isinstance(error, SetupError):  # deleting now would lose the evidence that we could not read
                 raise JobwardenError(f"{error}. Nothing was changed.")
         over = {each.selector.number for each in self.selections if not (order.leftovers_only and each.alive)}
         inquiry.adopt_files(record for record in self.records if record.number in over)
@@ -115,7 +113,9 @@ class _Cleanup:
     def _owners_jobs(self) -> list[Selector]:
         assert self.owner is not None
         jobs = self.scheduler.jobs(owner=self.head.users(self.owner)[self.owner])
-        unfinished = [r for r in self.records if not r.finished and any(t.uid == self.owner for t in r.targets)]
+        unfinished = [
+            r for r in self.inquiry.recall(None) if not r.finished and any(t.uid == self.owner for t in r.targets)
+        ]
         ids = [*(job.number for job in jobs if job.alive or self.order.leftovers_only), *(r.number for r in unfinished)]
         # An unfinished job's id may be somebody else's by now, and is then none of this cleanup's business.
         selectors = [self.scheduler.parse_id(text) for text in dict.fromkeys(ids)]
@@ -137,9 +137,20 @@ class _Cleanup:
     # Observe
 
     def _observe(self) -> None:
-        """List, survey, and list again unless nothing can have changed: a job may start while we look."""
         self.queue.refresh()
+        self._recall()
         self._select()
+        self._survey_until_steady()
+        # Someone else's cleanup may have stored a survey, and deleted the job, since we began.
+        self._recall()
+        self._select()
+
+    def _recall(self) -> None:
+        self.records = self.inquiry.recall([selector.number for selector in self.queue.selectors])
+        self.inquiry.adopt(self.records)
+
+    def _survey_until_steady(self) -> None:
+        """List again after a survey unless nothing can have changed: a job may start while we look."""
         for _ in range(3):
             steady = all(each.alive and all(job.hosts for job in each.alive) for each in self.selections)
             if not self._survey_new_hosts() and steady:
@@ -182,8 +193,13 @@ class _Cleanup:
             each.targets(related, deleting, self.owner, self.queue.listed_at)
             for each, related in zip(self.selections, sightings_for(self.selections, self.seen))
         ]
-        self.case = self.case._replace(targets={target.run: target for some in self.targets for target in some})
+        traceless = any(not (some or each.rows) for each, some in zip(self.selections, self.targets))
+        by_run = {target.run: target for some in self.targets for target in some}
+        self.case = self.case._replace(targets=by_run, traceless=traceless)
         self.findings = inquiry.judge(self.case)
+        if not (self.fleet.failures or self.excluded) and (far_ends := inquiry.far_ends(self.case)):
+            addresses = shorten(", ".join(far_ends), 200)
+            inquiry.warnings.append(f"The job had ssh connections to {addresses}. Nothing outside its hosts is ended.")
         unselected = {run: seen for run, seen in self.seen.items() if run not in self.case.targets}
         pairs = list(zip(self.selections, sightings_for(self.selections, unselected)))
         self.kept = {run for each, related in pairs for run in related if each.selector.names(run) and not each.family}

@@ -9,18 +9,19 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import JobwardenError
-from ..processes import proc, signals
+from ..processes import newborn, proc, signals
 from ..processes.snapshot import Snapshot
 from ..processes.survey import survey
 from ..runs import Run
-from . import evidence
-from .evidence import Claim, Known, Offer
+from . import evidence, offers
+from .evidence import Known
+from .offers import Claim, Links
 from .verdicts import MEMBER, Case, Finding, judge
 
 # A process with hundreds of gigabytes takes many seconds to die.
 KILL_TIME = 15
-# One that hands over to a child can slip through a scan, so a scan in which anything vanished does not count.
-_RESTLESS_SCANS = 12
+# One that hands over to a child can slip through a scan, so a scan in which anything vanished is repeated.
+_RESTLESS_SCANS = 5
 
 ENDED = "ended"
 SURVIVED = "survived"
@@ -61,7 +62,7 @@ def outlast(processes: Sequence[tuple[int, int]], seconds: float) -> bool:
 
 def reap(
     case: Sequence[Any],
-    links: Mapping[str, Sequence[Any]],
+    links: Mapping[str, Sequence[Sequence[Any]]],
     known: Sequence[Sequence[Any]],
     files: Sequence[tuple[int, str]],
     clusters: Mapping[str, Sequence[str]],
@@ -75,8 +76,8 @@ def reap(
     # A request can wait in a frozen sshd long after its sender has given up, and its job's id has come back.
     if proc.boot_id() != boot_id or proc.uptime() > expires:
         raise JobwardenError("it rebooted or stalled after its survey, so nothing was signalled")
-    offers = {link: Offer.decode(offer) for link, offer in links.items()}
-    reaper = _Reaper(Case.decode(case), offers, list(map(Known.decode, known)), clusters, booted, who)
+    given = offers.decode(links)
+    reaper = _Reaper(Case.decode(case), given, list(map(Known.decode, known)), clusters, booted, who)
     reaper.files.update((uid, path) for uid, path in files)
     snapshot, outcomes = reaper.run(grace)
     removed: list[tuple[int, str, str]] = []
@@ -84,7 +85,7 @@ def reap(
         from . import litter
 
         removed = litter.remove(sorted(reaper.files), snapshot)
-    fresh = {link: offer for link, offer in reaper.links.items() if offer != offers.get(link)}
+    fresh = {link: some for link, some in reaper.links.items() if some != given.get(link)}
     kept = [process.clues.keeps for process in snapshot.processes if process.clues.keeps]
     return {"outcomes": outcomes, "links": fresh, "files": removed, "kept": kept, "warnings": sorted(reaper.warnings)}
 
@@ -93,7 +94,7 @@ class _Reaper:
     def __init__(
         self,
         case: Case,
-        links: dict[str, Offer],
+        links: Links,
         known: list[Known],
         clusters: Mapping[str, Sequence[str]],
         booted: float,
@@ -103,16 +104,20 @@ class _Reaper:
         self.known = {entry.pid: entry for entry in known}
         self.files: set[tuple[int, str]] = set()
         self.signalled: dict[tuple[int, int], Outcome] = {}
+        self.halted: set[tuple[int, int]] = set()
         self.refused: set[tuple[int, int]] = set()
         self.warnings: set[str] = set()
 
     def run(self, grace: float) -> tuple[Snapshot, list[Outcome]]:
         kill_at = time.monotonic() + grace
-        restless = 0
+        restless, first = 0, True
         while True:
             snapshot, findings = self._scan()
             members = [finding for finding in findings if finding.verdict == MEMBER]
             reachable = [member for member in members if _identity(member) not in self.refused]
+            for identity in self.halted.difference(map(_identity, members)):
+                signals.send(*identity, signal.SIGCONT)
+            self.halted.clear()
             now = time.monotonic()
             if not reachable:
                 restless += 1
@@ -123,10 +128,12 @@ class _Reaper:
             else:
                 restless = 0
                 # Even with no grace, TERM comes first.
-                polite = now < kill_at or not self.signalled
+                polite, first = now < kill_at or first, False
                 self._signal(reachable, signal.SIGTERM if polite else signal.SIGKILL)
                 waited_for = [_identity(member) for member in reachable if _identity(member) not in self.refused]
                 signals.wait(waited_for, kill_at - now if polite else 1)
+                if not polite:
+                    self._halt(snapshot, [member for member in reachable if _identity(member) not in self.signalled])
 
         alive = {_identity(finding) for finding in members}
         outcomes = [Outcome.of(finding, LEFT) for finding in findings if finding.verdict != MEMBER]
@@ -148,6 +155,13 @@ class _Reaper:
         self.known.update({entry.pid: entry for entry in remember(snapshot, findings)})
         self.files.update(litter_of(findings))
         return snapshot, findings
+
+    def _halt(self, snapshot: Snapshot, escaped: Sequence[Finding]) -> None:
+        """Members that were gone before their signal may live on in a child. Whatever we stop is judged next."""
+        leaders = {process.pid for process in snapshot.processes}
+        sessions = {(p.uid, p.sid) for p, *_ in escaped if p.sid > 1 and p.sid not in leaders}
+        if sessions and (halted := newborn.halt(sessions)):
+            self.halted.add(halted)
 
     def _signal(self, members: Sequence[Finding], number: signal.Signals) -> None:
         name = number.name.removeprefix("SIG")

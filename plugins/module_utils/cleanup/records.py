@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 from .. import storage
 from ..errors import JobwardenError
 from ..processes import links as link_text
-from .evidence import Known, Offer
+from . import offers
+from .evidence import Known
 from .verdicts import Target
 
 VERSION = 1
@@ -35,7 +36,7 @@ class Record(NamedTuple):
     number: str
     targets: Sequence[Target]
     hosts: Sequence[str]
-    links: Mapping[str, Offer]
+    links: offers.Links
     known: Mapping[str, Sequence[Known]]
     files: Mapping[str, Sequence[tuple[int, str]]]
     name: str = ""  # of its file, if the caller stored it; a record from anyone else has none
@@ -57,7 +58,7 @@ class Record(NamedTuple):
             return author in (0, uid)
 
         targets = [Target.decode(target)._replace(latest=math.inf) for target in data["targets"]]
-        links = {link: Offer.decode(offer) for link, offer in data["links"].items() if ours(link_text.owner(link))}
+        links = offers.decode({link: some for link, some in data["links"].items() if ours(link_text.owner(link))})
         known = {host: [k for k in map(Known.decode, rows) if ours(k.uid)] for host, rows in data["known"].items()}
         files = {host: [(int(u), str(p)) for u, p in rows if ours(int(u))] for host, rows in data["files"].items()}
         return cls(
@@ -73,6 +74,16 @@ class Record(NamedTuple):
             name,
             finished,
         )
+
+    @property
+    def uids(self) -> set[int | None]:
+        """Everyone that it speaks of."""
+        return {
+            *(target.uid for target in self.targets),
+            *map(link_text.owner, self.links),
+            *(entry.uid for entries in self.known.values() for entry in entries),
+            *(uid for files in self.files.values() for uid, _ in files),
+        }
 
 
 # The rest runs on the head.

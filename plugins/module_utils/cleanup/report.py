@@ -160,9 +160,10 @@ def _summary(result: Mapping[str, Any], incomplete: bool) -> str:
     elif untouched:
         sentences.append(f"Job {shorten(', '.join(untouched), 60)} is alive and was left alone.")
     elif not result["dry_run"] and result["hosts"]["reached"]:
-        spared = sum(row["verdict"] == SPARED for row in result["processes"])
-        but = f", but for the {spared} spared" if spared else ""
-        sentences.append(f"No leftovers on {shorten(fold(result['hosts']['reached']), 60)}{but}.")
+        spared, strays = (sum(row["verdict"] == verdict for row in result["processes"]) for verdict in (SPARED, STRAY))
+        aside = [*([f"{spared} spared"] if spared else []), *([count(strays, "stray")] if strays else [])]
+        hosts = shorten(fold(result["hosts"]["reached"]), 60)
+        sentences.append(f"Left alive on {hosts}: {' and '.join(aside)}." if aside else f"No leftovers on {hosts}.")
     return " ".join(sentences)
 
 

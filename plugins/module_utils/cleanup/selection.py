@@ -59,7 +59,7 @@ class Selection(NamedTuple):
         rows = self.rows
         if not all(map(scheduler.lists_every_host, rows)) or not rows:
             return any(record.selector in (self.selector.id, self.selector.number) for record in self.records)
-        if any(job.restarts for job in rows):
+        if any(job.has_run_before for job in rows):
             return False
         if not rows[0].tasks or self.selector.number != rows[0].number or sum(map(len, self.selector.tasks)) == 1:
             return True

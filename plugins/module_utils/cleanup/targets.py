@@ -84,7 +84,7 @@ def whole(run: Run, job: Job | None, seen: Sighting) -> Target:
         owner = min(seen.uids) if len(seen.uids) == 1 else None
         return Target(run, str(run), owner, restart=seen.restart, inherited=inherited)
     # A requeue resets both times, and an earlier run's leftovers are older than either.
-    begun = None if job.restarts else job.started or job.submitted
+    begun = None if job.has_run_before else job.started or job.submitted
     earliest = min(begun, seen.kept_since) - _SLACK if begun else -math.inf
     return Target(run, job.id, job.uid, False, earliest, math.inf, max(job.restarts, seen.restart), inherited)
 
@@ -96,9 +96,11 @@ def leftovers(run: Run, job: Job | None, seen: Sighting, listed_at: float) -> Ta
         return whole(run, job, seen) if seen.kept_since == math.inf else None
     if not job.restarts:
         return None
-    if not job.hosts:
+    if not job.hosts and seen.kept_since == math.inf:  # else the earlier run may be using its notice
         latest = listed_at
-    elif job.started and seen.kept_since < math.inf:  # two witnesses, since the scheduler's clock may not be ours
+    elif (
+        job.hosts and job.started and seen.kept_since < math.inf
+    ):  # two witnesses, since the scheduler's clock may not be ours
         latest = min(job.started, seen.kept_since)
     else:
         return None

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from ..processes.snapshot import Process, Role, Snapshot
 from ..runs import Run
-from .evidence import CGROUP, Claim, Standing
+from .evidence import CGROUP, Standing
+from .offers import Claim
 
 MEMBER = "member"
 STRAY = "stray"
@@ -73,15 +74,16 @@ class Case(NamedTuple):
     min_uid: int = 1000
     exemptions: Exemptions | None = None  # None only when a person asked, whom no pause file stops either
     youngest: float = math.inf  # what started after this is spared
+    traceless: bool = False  # a job is gone and nothing names it, so any MPI launch with no job may be its own
 
     def encode(self) -> list[Any]:
         return [list(self.targets.values()), *self[1:]]
 
     @classmethod
     def decode(cls, data: Sequence[Any]) -> Case:
-        targets, min_uid, exempt, youngest = data
+        targets, min_uid, exempt, *rest = data
         exemptions = exempt and Exemptions(exempt[0], exempt[1], exempt[2], [tuple(each) for each in exempt[3]])
-        return cls({target.run: target for target in map(Target.decode, targets)}, min_uid, exemptions, youngest)
+        return cls({target.run: target for target in map(Target.decode, targets)}, min_uid, exemptions, *rest)
 
     @property
     def earliest(self) -> dict[Run, float]:
@@ -127,6 +129,9 @@ def judge(snapshot: Snapshot, standings: Mapping[int, Standing], case: Case) -> 
         elif standing.claims:
             if named := next((run for run in process.clues.names if run in case.targets), None):
                 findings.append(Finding(process, SPARED, f"belongs to {_describe(standing.claims[0].run)}", named))
+        elif case.traceless and (standing.launched or process.clues.role == Role.LAUNCHER):
+            if is_stray(process, standing._replace(attended=False), snapshot, case):
+                findings.append(Finding(process, STRAY, NO_EVIDENCE))
         elif snapshot.born(process) >= since.get(process.uid, math.inf):
             if process.clues.unread:
                 findings.append(Finding(process, UNREAD, "reading its environment blocked"))

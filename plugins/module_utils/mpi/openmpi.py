@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from .base import Environment, Launch, Rank, Signature, option, rank_from
 
-_URI = re.compile(r"([^;\\]+)\\?;.*?tcp6?://([^;]+):(\d+)")
+_URI = re.compile(r"([^;\\]+)\\?;.*?tcp6?://([^;]+?):(\d+)(?::[\d,]+)?(?:\\?;|$)")  # version 5 adds netmasks
 _RANK = ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE")
 _NAMESPACE = re.compile(r"prterun-(.+)-(\d+)@\d+")
 

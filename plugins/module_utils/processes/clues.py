@@ -111,7 +111,7 @@ class _Interpreter:
 
     def _clues_once(self, stat: proc.Stat, details: Details) -> Clues:
         """A launch's ranks differ in nothing that their clues depend on."""
-        if stat.pid in self.children or stat.ppid in self.keeps or details.sockets:
+        if stat.pid in self.children or stat.ppid in self.keeps or details.sockets or stat.name in DAEMONS:
             return self._clues(stat, details)
         key = stat.name, stat.terminal, self._group(stat, details) if self.groups else None, *details[:5]
         if key not in self.alike:
@@ -154,9 +154,7 @@ class _Interpreter:
         keeping = self.reading.keepings.get(stat.ppid)
         if keeping and keeping.script not in (None, stat.pid) and name not in DAEMONS:
             return Role.HOOK
-        # A user's program may happen to have a scheduler daemon's name.
-        namesake = name in _SCHEDULERS and details and details.uid != 0 and self.variables(details.variables).names
-        if name in DAEMONS and not namesake:
+        if name in DAEMONS and (not details or details.uid == 0 or self._is_unprivileged_daemon(stat, details)):
             return Role.DAEMON
         if name in _MULTIPLEXERS:
             return Role.MULTIPLEXER
@@ -168,6 +166,13 @@ class _Interpreter:
         if name == "ssh" and self._is_ssh_master(details):
             return Role.SHARED_SSH
         return Role.CLIENT if name in _CLIENTS else Role.MPI_DAEMON if _signature(name, details) else ""
+
+    def _is_unprivileged_daemon(self, stat: proc.Stat, details: Details) -> bool:
+        """Users run their own sshd, and their programs may happen to have a scheduler daemon's name."""
+        if stat.name in _REMOTE_LOGINS:
+            parent = self.reading.stats.get(stat.ppid)
+            return bool(parent and parent.euid == 0 and parent.name in _REMOTE_LOGINS)
+        return stat.name in _USER_MANAGERS or not (len(stat.name) <= 3 or self.variables(details.variables).names)
 
     def _is_ssh_master(self, details: Details) -> bool:
         listens = bool(details.sockets) and not self.reading.unix_listeners.isdisjoint(details.sockets)

@@ -35,6 +35,11 @@ def is_connection(link: str) -> bool:
     return link.split(" ", 2)[1] == "ssh"
 
 
+def server(connection: str) -> str:
+    """The address at the far end of a client's connection."""
+    return connection.split(" ")[4]
+
+
 def parse_launch(link: str) -> Launch | None:
     """None for an ssh connection."""
     if is_connection(link):

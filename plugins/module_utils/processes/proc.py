@@ -142,6 +142,10 @@ def mapped_files(directory: str) -> set[str]:
     return {path for path in paths if not path.endswith(" (deleted)")}
 
 
+def newest_pid() -> int:
+    return int(read(f"{ROOT}/loadavg").split()[-1])
+
+
 def uptime() -> float:
     return float(read(f"{ROOT}/uptime").split()[0])
 

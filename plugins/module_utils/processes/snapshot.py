@@ -61,7 +61,7 @@ class Site(NamedTuple):
 
     addresses: Sequence[str] = ()
     clusters: Mapping[str, str] = {}  # by scheduler, as the host's own settings have it
-    ports: Sequence[Sequence[int]] | None = None  # the uid and number of each that listens
+    ports: Sequence[Sequence[int]] | None = None  # the uid, number and pid (or 0) of each that listens
 
 
 class Snapshot(NamedTuple):

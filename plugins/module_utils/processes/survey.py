@@ -3,10 +3,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from .. import storage
@@ -54,6 +55,11 @@ def survey(
     # A process shows neither command nor variables for a moment while it exits or execs.
     vanished += len(wanted - found.keys() - blocked - zombies) + sum(not each.command for each in found.values())
 
+    vanished += sum(stats[pid].start > (proc.uptime() - 1) * proc.TICKS for pid in zombies)
+    if vanished:
+        for stat, fields in _glimpse(uids, glances.keys(), with_files):
+            stats[stat.pid], found[stat.pid], parents[stat.pid] = stat, fields, stat.ppid
+
     shown = _ancestors([*found, *blocked, *zombies], parents)
     shown.update({stat.sid for stat in stats.values()} & glances.keys())
     stats = {pid: stats.get(pid) or proc.parse(pid, *glances[pid]) for pid in sorted(shown)}
@@ -73,15 +79,22 @@ def survey(
     identity = os.geteuid(), reading.hostname, proc.boot_id()
     clock = uptime, time.time() - uptime, proc.TICKS
     paused = storage.is_paused()
-    site = _site(with_ports) if with_site else None
+    site = _site(found if with_ports else None) if with_site else None
     return Snapshot(processes, sorted(own & shown), *identity, *clock, vanished, paused, site)
 
 
-def _site(with_ports: bool) -> Site:
+def _site(processes: Mapping[int, Details] | None) -> Site:
+    """With the ports that are listened on, if given the processes that might do so."""
     clusters = {each.scheduler: name for each in marks.ALL if (name := each.cluster())}
-    sockets = proc.tcp_sockets().values() if with_ports else ()
-    ports = sorted({(socket.uid, socket.port) for socket in sockets if socket.listening})
-    return Site(proc.addresses(), clusters, ports if with_ports else None)
+    if processes is None:
+        return Site(proc.addresses(), clusters)
+    sockets = {name: socket for name, socket in proc.tcp_sockets().items() if socket.listening}
+    listeners = {socket.uid for socket in sockets.values()} - {0}
+    holders: dict[str, int] = {}
+    for pid in sorted(pid for pid, each in processes.items() if each.uid in listeners):
+        with contextlib.suppress(OSError):
+            holders = {**dict.fromkeys(sockets.keys() & proc.open_files(f"{proc.ROOT}/{pid}"), pid), **holders}
+    return Site(proc.addresses(), clusters, [(s.uid, s.port, holders.get(name, 0)) for name, s in sockets.items()])
 
 
 def _glances() -> tuple[dict[int, tuple[int, int, bytes, bytes]], int]:
@@ -121,6 +134,13 @@ def _details(stats: Iterable[proc.Stat], with_files: bool) -> tuple[dict[int, De
         elif fields:
             found[stat.pid] = Details(*fields)
     return found, blocked
+
+
+def _glimpse(uids: Collection[int] | None, seen: Container[int], with_files: bool) -> list[tuple[proc.Stat, Details]]:
+    from . import newborn
+
+    ((_, found),) = abandonable.each([uids], lambda some: newborn.glimpse(some, seen, with_files))
+    return [] if found == abandonable.BLOCKED else [(proc.Stat(*stat), Details(*fields)) for stat, fields in found]
 
 
 def _keepings(

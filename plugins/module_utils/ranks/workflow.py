@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .. import impostors
 from ..cleanup import evidence
 from ..cleanup.report import conclude
 from ..cleanup.targets import Rows
@@ -55,6 +56,8 @@ def list_ranks(question: Question, scheduler: Scheduler, fleet: Fleet) -> dict[s
     views: dict[str, View] = fleet.ask(
         dict.fromkeys(hosts, request), question.sample, lambda _, data: View.decode(data)
     )
+    fleet.failures.update(impostors.find({host: view.snapshot for host, view in views.items()}, scheduler))
+    views = {host: view for host, view in views.items() if host not in fleet.failures}
     standings, _ = evidence.trace({host: view.snapshot for host, view in views.items()}, {}, {}, {})
     rows = Rows(jobs)
 

@@ -79,6 +79,11 @@ class Job(NamedTuple):
     def alive(self) -> bool:
         return self.state is not State.ENDED
 
+    @property
+    def has_run_before(self) -> bool:
+        """Then the row does not say where or when. A job can put itself in error by its exit status."""
+        return self.restarts > 0 or self.state is State.ERROR
+
 
 class Selector(NamedTuple):
     """A job id as a person typed it, checked."""

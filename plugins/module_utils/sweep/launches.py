@@ -30,6 +30,7 @@ class Trace:
     launch: Launch
     oldest: float = math.inf
     claims: set[Run] = field(default_factory=set)
+    firm: bool = False  # more than variables tie it to a job
     sheltered: bool = False
     bearers: list[tuple[str, Process]] = field(default_factory=list)
 
@@ -53,6 +54,7 @@ def traces(snapshots: Mapping[str, Snapshot], standings: Mapping[str, Mapping[in
                 if trace := found[link]:
                     trace.oldest = min(trace.oldest, snapshot.born(process))
                     trace.sheltered |= bool(standing.shelter)
+                    trace.firm |= any(claim.firm for claim in standing.claims)
                     trace.claims.update(claim.run for claim in standing.claims)
                     trace.bearers.append((host, process))
     return [trace for trace in found.values() if trace]
@@ -92,18 +94,31 @@ def shows_launcher(trace: Trace, snapshot: Snapshot) -> bool:
     own = {process.pid: process for process in snapshot.processes if process.uid == trace.uid and process.state != "Z"}
     for process in own.values():
         if trace.link in process.clues.holds:
-            if process.clues.role == Role.LAUNCHER:
-                return True
             parent = own.get(process.ppid)
-            if process.clues.role == Role.CLIENT and parent and parent.clues.role != Role.DAEMON:
+            has_parent = parent and parent.clues.role != Role.DAEMON
+            if process.clues.role == Role.LAUNCHER or (process.clues.role == Role.CLIENT and has_parent):
                 return True
-        # A launch that names no port names its launcher's pid, which in a container is not the one that we see.
-        elif not trace.launch.port and snapshot.born(process) <= trace.oldest + 1:
-            looks_like_one = process.clues.role == Role.LAUNCHER
-            if looks_like_one or str(process.pid) == trace.launch.serial:
-                return True
-    ports = snapshot.site.ports or () if snapshot.site else ()
-    return any(uid == trace.uid and str(port) == trace.launch.port for uid, port in ports)
+    return bool(candidates(trace, snapshot))
+
+
+def candidates(trace: Trace, snapshot: Snapshot) -> set[int]:
+    """The pids that may be a launcher which holds no link any more; 0 for one that could not be told."""
+    if trace.launch.port:
+        ports = snapshot.site.ports or () if snapshot.site else ()
+        return {pid for uid, port, pid in ports if uid == trace.uid and str(port) == trace.launch.port}
+    # A launch that names no port names its launcher's pid, which in a container is not the one that we see.
+    return {
+        process.pid
+        for process in snapshot.processes
+        if process.uid == trace.uid and process.state != "Z" and snapshot.born(process) <= trace.oldest + 1
+        if process.clues.role == Role.LAUNCHER or str(process.pid) == trace.launch.serial
+    }
+
+
+def certain_launcher(trace: Trace, snapshot: Snapshot) -> Process | None:
+    pids = candidates(trace, snapshot)
+    certain = len(pids) == 1 and (trace.launch.port or str(min(pids)) == trace.launch.serial)
+    return next((process for process in snapshot.processes if process.pid in pids), None) if certain else None
 
 
 def fate(

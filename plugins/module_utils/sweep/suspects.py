@@ -7,8 +7,10 @@ import math
 from collections.abc import Mapping, Sequence
 
 from ..cleanup import targets
-from ..cleanup.evidence import Claim, Known, Offer
+from ..cleanup.evidence import LAUNCH as ITS_LAUNCH
+from ..cleanup.evidence import Known
 from ..cleanup.inquiry import Inquiry
+from ..cleanup.offers import Claim, Offer
 from ..cleanup.targets import Rows, Sighting
 from ..cleanup.verdicts import NO_EVIDENCE, SPARED, Case, Finding, Target, is_stray
 from ..hostlist import short
@@ -55,6 +57,8 @@ def launches_that_are_gone(
     for trace in traces:
         host = locator.find(trace.launch)
         snapshot, standings = inquiry.snapshots.get(host or ""), inquiry.standings.get(host or "", {})
+        # The port may soon be another launch's.
+        youngest = max(inquiry.snapshots[name].born(process) for name, process in trace.bearers)
         held = holders.get(short(host), ()) if host else ()
         fate = launches.fate(trace, snapshot, standings, held, lambda run: seen.get(run, Sighting()).kept_since)
         # A lasting daemon never has a launcher, so it is its job's or else a stray; but its job may be unseen.
@@ -62,9 +66,16 @@ def launches_that_are_gone(
             run = Run(LAUNCH, trace.link)  # it takes a job's place in the verdicts
             # Its ranks have the variables of the job that it ran in, and a restart count that is no longer news.
             found[run] = Target(run, launches.label(trace, host), trace.uid, restart=1 << 30)
-            inquiry.hint({trace.link: Offer((Claim(run, fate, False),))})
+            inquiry.hint({trace.link: (Offer((Claim(run, fate, False),), until=youngest),)})
+        elif fate == launches.ALIVE and snapshot and (launcher := launches.certain_launcher(trace, snapshot)):
+            # A launcher that has lost its children holds no link, but its launch is still its own job's.
+            standing = standings[launcher.pid]
+            claims = tuple(claim._replace(why=ITS_LAUNCH) for claim in standing.claims)
+            inquiry.hint({trace.link: (Offer(claims, standing.shelter, snapshot.born(launcher) - 1, youngest),)})
         elif fate == launches.UNASKED or (fate == launches.EXPLAINED and not trace.launch.lasting):
             unclaimed = [(name, p) for name, p in trace.bearers if not inquiry.standings[name][p.pid].claims]
+            if fate == launches.UNASKED and not (trace.firm or trace.launch.lasting):
+                inquiry.hint({trace.link: (Offer(shelter=fate),)})  # a login there may have a dead job's variables
             doubts += [(name, Finding(process, SPARED, fate)) for name, process in unclaimed]
     return found, doubts
 

@@ -94,7 +94,7 @@ class _Sweep:
         if not self.scheduler.sees_every_job():
             raise SchedulerError(f"{self.scheduler.name} hides other users' jobs from {self.head.facts.who}")
         self._choose_hosts()
-        self.records = [record for record in inquiry.recall(None) if not record.finished]
+        self.records = [r for r in inquiry.recall(None) if not r.finished and r.uids <= (self.uids or r.uids)]
         inquiry.adopt(self.records)
 
         inquiry.survey(self.hosts, self.uids, with_site=True)
@@ -172,6 +172,9 @@ class _Sweep:
             directories = [Names(some) for some in (self.all_hosts, [self.head.facts.hostname], self.order.readable)]
             for spelling in spellings:
                 hosts.update(next(filter(None, (names.matches(spelling) for names in directories)), ()))
+        # Only the new run's keeper can say since when a requeued job's processes are alive.
+        requeued = [job for run in self.over if (job := self.rows.find(run)) and job.alive and job.hosts]
+        hosts.update({job.hosts[0] for job in requeued} - self.inquiry.snapshots.keys())
         hosts.difference_update(self.foreign)
         self.inquiry.survey(sorted(hosts), self.uids, with_site=True, with_ports=True)
         return bool(hosts)
@@ -183,6 +186,11 @@ class _Sweep:
         rows, listed_at, runs = self._confirm()
         stored = {target.run: target for record in self.records for target in record.targets}
         found = suspects.jobs_that_are_gone(runs, self.seen, rows, listed_at, stored)
+        for run in runs:
+            if run not in found and not rows.find(run):
+                inquiry.warnings.append(
+                    f"Job {run} is not listed, but had a live shepherd or step daemon and was spared."
+                )
         self.gone = {run for run in stored if not ((job := rows.find(run) or self.rows.find(run)) and job.alive)}
         # A stored survey's files are the job's own for as long as the job is alive.
         inquiry.adopt_files(record for record in self.records if all(t.run in self.gone for t in record.targets))
@@ -197,7 +205,7 @@ class _Sweep:
         swept = [host for host in self.hosts if host in inquiry.snapshots]
         strays = suspects.strays(inquiry, swept, self.case, doubts)
         self.case = self.case._replace(targets={**found, **orphaned, **strays})
-        if (orphaned or strays) and not self.case.earliest:
+        if (traces or strays) and not self.case.earliest:
             inquiry.trace()
         self._exempt_by_rule(swept)
         self.findings = inquiry.judge(self.case, swept)

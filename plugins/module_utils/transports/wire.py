@@ -25,6 +25,7 @@ _NODE_CODE = (
         "cleanup.__init__",
         "cleanup.evidence",
         "cleanup.litter",
+        "cleanup.offers",
         "cleanup.reaper",
         "cleanup.records",
         "cleanup.verdicts",

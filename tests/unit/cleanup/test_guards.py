@@ -49,6 +49,12 @@ def build(name, drawn):
     return host
 
 
+def is_daemon(host, stat):
+    parent = host.stats.get(stat.ppid)
+    under_roots_sshd = stat.name == "sshd" and (parent.name, parent.euid) == ("sshd", 0)
+    return under_roots_sshd or (stat.name in ("sshd", "slurmd") and stat.euid == 0)
+
+
 def guard(host, pid):
     """Why the process may never be ended, if there is a reason."""
     stat, details = host.stats[pid], host.details[pid]
@@ -56,10 +62,10 @@ def guard(host, pid):
     while lineage[-1].pid not in host.keepings and lineage[-1].ppid:
         lineage.append(host.stats[lineage[-1].ppid])
     keeper = host.keepings.get(lineage[-1].pid)
-    if pid == 1 or pid in host.keepings or pid in host.own or stat.name == "sshd":
+    if pid == 1 or pid in host.keepings or pid in host.own:
         return "never signalled"
-    if stat.name == "slurmd" and stat.euid == 0:
-        return "the scheduler"
+    if is_daemon(host, stat):
+        return "sshd or the scheduler"
     if details.cgroup == CGROUPS[OTHER] or (keeper and keeper.run == OTHER):
         return "another live job's"
     if details.cgroup == CGROUPS[JOB]:

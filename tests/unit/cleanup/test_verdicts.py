@@ -1,6 +1,8 @@
 # ruff: noqa: E501
 import pytest
-from ansible_collections.jobwarden.hpc.plugins.module_utils.cleanup.evidence import Claim, Known, Offer
+from ansible_collections.jobwarden.hpc.plugins.module_utils.cleanup.evidence import Known
+from ansible_collections.jobwarden.hpc.plugins.module_utils.cleanup.offers import Claim, Offer
+from ansible_collections.jobwarden.hpc.plugins.module_utils.mpi import openmpi
 from ansible_collections.jobwarden.hpc.plugins.module_utils.runs import Run
 
 from tests.unit.tables import ALICE, BOB, JOB, OTHER, STARTED, Host, case, judge, members, variables
@@ -109,7 +111,7 @@ def test_stored_link_does_not_reach_a_later_connection_from_the_same_port():
     old = host.add("rank", env={"SSH_CONNECTION": CONNECTION})
     child = host.add("helper", old, env={"SSH_CONNECTION": CONNECTION}, born=STARTED + 900)
     host.add("rsync", env={"SSH_CONNECTION": CONNECTION}, born=STARTED + 900)
-    links = {f"{ALICE} ssh {CONNECTION}": Offer((Claim(JOB, "ssh", True),), until=STARTED + 100)}
+    links = {f"{ALICE} ssh {CONNECTION}": (Offer((Claim(JOB, "ssh", True),), until=STARTED + 100),)}
     assert members([host], links=links) == {("node1", old), ("node1", child)}
 
 
@@ -160,7 +162,7 @@ def test_step_daemon_of_another_cluster_with_the_same_job_id_is_not_ours():
 
 # MPIs that cannot be installed: the client's command on the job's host, then the remote command and variables.
 SYNTHETIC = {
-    "Open MPI 5": ('ssh n2 prted --prtemca prte_hnp_uri "prterun-n1-9@0.0;tcp://10.0.0.1:{}"', "prted --prtemca prte_hnp_uri prterun-n1-9@0.0;tcp://10.0.0.1:{}", ""),
+    "Open MPI 5": ('ssh n2 prted --prtemca prte_hnp_uri "prterun-n1-9@0.0;tcp://10.0.0.1:{}:24"', "prted --prtemca prte_hnp_uri prterun-n1-9@0.0;tcp://10.0.0.1:{}:24", ""),
     "Intel MPI": ("rsh n2 /i/hydra_bstrap_proxy --upstream-host n1 --upstream-port {}", "hydra_bstrap_proxy --upstream-host n1 --upstream-port {}", ""),
     "Intel MPI before 2019": ("rsh n2 /i/pmi_proxy --control-port n1:{}", "/i/pmi_proxy --control-port n1:{}", ""),
     "MVAPICH 1": ("rsh n2 cd /w; /usr/bin/env MPIRUN_HOST=n1 MPIRUN_PORT={} MPIRUN_RANK=1 MPIRUN_ID=9 ./a", "./a", "MPIRUN_HOST=n1 MPIRUN_PORT={} MPIRUN_ID=9"),
@@ -197,3 +199,27 @@ def test_lam_session_names_its_job():
     host = Host()
     host.add("lamd -H 10.0.0.1 -P 4001 -n 1 -o 0 -sessionsuffix sge-7-3")
     assert host.snapshot().processes[-1].clues.names == (Run("gridengine", "7", "3"),)
+
+
+def test_open_mpi_5_launch_whose_launcher_has_the_same_pid_is_spared():
+    host, same = Host(), {"PMIX_NAMESPACE": "prterun-node1-1@1"}
+    launcher = host.add("prterun", host.job())
+    host.add("rank", launcher, env=same)
+    other = host.add("rank", host.add("prterun"), env=same)
+    assert ("node1", other) not in members([host])
+
+
+def test_open_mpi_5_port_is_not_its_netmask():
+    launch = openmpi.SIGNATURE.in_command(
+        'prted --prtemca prte_hnp_uri "prterun-n1-9@0.0;tcp://10.0.0.1,10.1.0.1:34317:24,16"'
+    )
+    assert (launch.hosts, launch.port) == ("10.0.0.1,10.1.0.1", "34317")
+
+
+@pytest.mark.parametrize("name", ["sshd", "res"])
+def test_users_own_program_with_a_daemons_name_is_traced_like_any_other(name):
+    host = Host()
+    host.add("ssh node1", host.job(), connection=CONNECTION)
+    session = host.add("sshd", host.add("sshd", uid=0))
+    own = host.add(name, session, env={"SSH_CONNECTION": CONNECTION})
+    assert members([host]) & {("node1", session), ("node1", own)} == {("node1", own)}

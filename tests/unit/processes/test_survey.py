@@ -20,6 +20,7 @@ def add(tmp_path, monkeypatch):
     monkeypatch.setattr(abandonable, "PATIENCE", 0.2)
     (tmp_path / "sys/kernel/random").mkdir(parents=True)
     (tmp_path / "sys/kernel/random/boot_id").write_text("boot\n")
+    (tmp_path / "loadavg").write_text("0 0 0 1/1 1\n")
     (tmp_path / "uptime").write_text("5000.00 1.00\n")
 
     def add(pid, name=b"rank", environ=NAMES_THE_JOB, state="S", flags=0, threads=1):

@@ -30,9 +30,10 @@ _STATES = {
 
 def command(*argv: str) -> Command:
     """A Slurm command with whole task lists, epoch times, and none of the variables that filter or redirect it."""
+    # Without SQUEUE_ARRAY_UNIQUE, a requeued task is folded into its array's row and its raw id is not shown.
     return Command(
         argv,
-        env={"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"},
+        env={"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0", "SQUEUE_ARRAY_UNIQUE": "1"},
         unset=("SQUEUE_", "SCANCEL_", "SINFO_", "SCONTROL_", "SPRIO_", "SSHARE_", "SACCT_", "SLURM_CLUSTERS"),
     )
 
