@@ -50,6 +50,8 @@ def run(command: Command, timeout: float, environment: Mapping[str, str]) -> Out
         # Sites wrap these commands in scripts, so the whole group goes. We have not waited, so its id is still ours.
         with contextlib.suppress(OSError):
             os.killpg(child.pid, signal.SIGKILL)
+        with contextlib.suppress(subprocess.TimeoutExpired):  # it may be stuck in the kernel
+            child.communicate(timeout=1)
         return Output(TIMED_OUT, "", f"no answer within {timeout:g} s")
     return Output(child.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
 

@@ -31,4 +31,4 @@ class UnreachableError(HostError):
 
 
 class SetupError(HostError):
-    """We got an answer, but as the wrong user or from the wrong machine."""
+    """The way that we reach a host is wrong: another machine answers, or as a user who cannot see enough."""

@@ -19,10 +19,10 @@ from ansible.playbook.play_context import PlayContext
 from ansible.plugins.loader import become_loader, connection_loader
 
 from ..module_utils import settings
-from ..module_utils.errors import HostError, UnreachableError
+from ..module_utils.errors import HostError, SetupError, UnreachableError
 from ..module_utils.transports import wire
 from ..module_utils.transports.base import InProcess, Request, Transport
-from ..module_utils.transports.openssh import is_this_host
+from ..module_utils.transports.sessions import is_this_host
 from .inventory import CONTROLLER, Inventory
 
 _PASSWORDS = {
@@ -65,7 +65,7 @@ class AnsibleTransport(Transport):
             try:
                 self._routes[host] = self._route(self._inventory.name(host))
             except (AnsibleError, TypeError) as error:
-                raise HostError(host, f"its connection settings are wrong: {error}") from None
+                raise SetupError(host, f"its connection settings are wrong: {error}") from None
 
     def _route(self, name: str) -> _Route | None:
         """None for the controller itself, when there is no other user to become."""

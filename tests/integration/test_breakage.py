@@ -143,7 +143,8 @@ def test_admin_who_looks_just_after_anothers_delete_finishes_the_work(cluster):
     first = f"PATH=/tmp/dies:/usr/bin {sys.prefix}/bin/{' '.join(command)}"
     cluster.write("/tmp/dies/scancel", '#!/bin/sh\n/usr/bin/scancel "$@"; kill -9 $PPID\n')
     wait = "while /usr/bin/squeue -h | grep -q .; do sleep 0.1; done"
-    ssh = f'#!/bin/sh\nflock /tmp/once -c "[ -e /tmp/done ] || {first}; {wait}; touch /tmp/done" </dev/null >/dev/null\nexec /usr/bin/ssh "$@"\n'
+    once = f'flock /tmp/once -c "[ -e /tmp/done ] || {first}; {wait}; touch /tmp/done" </dev/null >/dev/null'
+    ssh = f'#!/bin/sh\n{once}\nexec /usr/bin/ssh "$@"\n'
     with cluster.temporary("/srv/bin/ssh", ssh):
         cluster.run(command)
     assert left(cluster) == set()

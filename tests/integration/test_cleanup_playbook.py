@@ -170,11 +170,9 @@ def test_per_host_module_ends_leftovers_and_leaves_a_live_job(cluster, scheduler
     assert changed(done.stdout) == {process.host for process in leaked}
 
 
-@pytest.mark.parametrize(
-    ("options", "inventory"), [(["-c", "local"], None), ([], "[compute]\nnode1\nnode2 ansible_host=node3\n")]
-)
-def test_host_that_answers_in_anothers_place_stops_the_cleanup(cluster, options, inventory):
+@pytest.mark.parametrize("setting", ["ansible_host=node3", "ansible_connection=local"])
+def test_host_that_would_answer_in_anothers_place_stops_the_cleanup(cluster, setting):
     job = cluster.start_mpi("slurm", LEAK)
-    done = play(cluster, job, *options, inventory=inventory, check=False)
+    done = play(cluster, job, inventory=f"[compute]\nnode1\nnode2 {setting}\n", check=False)
     assert (done.returncode, cluster.queue("slurm")[job]) == (2, "R")
-    assert "answered in its place" in done.stdout
+    assert "node2: " in done.stdout

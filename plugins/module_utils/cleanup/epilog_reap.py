@@ -67,11 +67,8 @@ def reap(result: dict[str, Any], case: Case, clusters: Mapping[str, list[str]], 
 
     # The owner's other processes are for sweeps to report, and the epilog is no leftover.
     own = snapshot.own if snapshot else ()
-    result["processes"] = [
-        {**row, "result": report.WOULD_END} if dry_run and outcome.verdict == MEMBER else row
-        for _, outcome, row in report.rows(inquiry.outcomes, head, case)
-        if outcome.verdict != STRAY and outcome.pid not in own
-    ]
+    rows = report.processes(inquiry, case, dry_run)
+    result["processes"] = [row for row in rows if row["verdict"] != STRAY and row["pid"] not in own]
     result["files"] = report.files(inquiry, dry_run)
     result["changed"] = report.has_changed(result)
     problems = report.problems(inquiry)

@@ -81,7 +81,7 @@ class _Cleanup:
         self.queue = Queue(self.scheduler, selectors or self._owners_jobs())
         self._observe()
         for error in self.fleet.failures.values():
-            if isinstance(error, SetupError):  # deleting now would lose the evidence that we could not read
+            if isinstance(error, SetupError):  # deleting now would lose evidence that is there to be read
                 raise JobwardenError(f"{error}. Nothing was changed.")
         over = {each.selector.number for each in self.selections if not (order.leftovers_only and each.alive)}
         inquiry.adopt_files(record for record in self.records if record.number in over)

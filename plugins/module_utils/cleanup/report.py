@@ -77,7 +77,7 @@ def rows(
             yield host, outcome, row
 
 
-def _processes(inquiry: Inquiry, case: Case, dry_run: bool) -> list[dict[str, Any]]:
+def processes(inquiry: Inquiry, case: Case, dry_run: bool) -> list[dict[str, Any]]:
     return [
         {**row, "result": WOULD_END}
         if dry_run and outcome.verdict == MEMBER and inquiry.fleet.may_signal(host)
@@ -126,7 +126,7 @@ def cleanup(
         "scheduler": inquiry.scheduler.name,
         "dry_run": dry_run,
         "jobs": jobs,
-        "processes": _processes(inquiry, case, dry_run),
+        "processes": processes(inquiry, case, dry_run),
         "files": files(inquiry, dry_run),
         "hosts": inquiry.fleet.coverage(excluded),
     }

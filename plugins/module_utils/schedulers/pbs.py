@@ -46,12 +46,12 @@ class Pbs(pbs_family.PbsServer):
 
 def parse_listing(text: str) -> list[Job]:
     """`qstat -f`. An array's own row is left out where its tasks have theirs."""
-    jobs = [pbs_family.job("pbs", fields, _epoch, _OUT_OF_TIME) for fields in _records(text)]
+    jobs = [pbs_family.job("pbs", fields, epoch, _OUT_OF_TIME) for fields in records(text)]
     arrays = {job.number for job in jobs if job.tasks}
     return [job for job in jobs if job.tasks or job.number not in arrays]
 
 
-def _records(text: str) -> Iterator[dict[str, str]]:
+def records(text: str) -> Iterator[dict[str, str]]:
     before, *records = re.split(r"^Job Id: ", text, flags=re.MULTILINE)
     if before.strip():
         raise SchedulerError("qstat's reply is not a full listing")
@@ -62,7 +62,7 @@ def _records(text: str) -> Iterator[dict[str, str]]:
         yield {**dict(pairs), "Job_Id": unfolded.partition("\n")[0].strip()}
 
 
-def _epoch(text: str) -> float:
+def epoch(text: str) -> float:
     return float(text if text.isdigit() else calendar.timegm(time.strptime(text)))
 
 

@@ -9,9 +9,7 @@ import select
 import subprocess
 
 from ..errors import UnreachableError
-from .sessions import Session, SessionTransport, is_this_host, time_left
-
-__all__ = ["OpenSSH", "is_this_host"]
+from .sessions import Session, SessionTransport, time_left
 
 _KEPT_OF_STDERR = 1 << 16
 

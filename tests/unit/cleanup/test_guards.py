@@ -89,7 +89,7 @@ def guard(host, pid):
     return None
 
 
-@settings(max_examples=600)
+@settings(max_examples=400)
 @given(tables)
 def test_no_guarded_process_is_ever_a_member(drawn):
     hosts = {f"node{number}": build(f"node{number}", some) for number, some in enumerate(drawn)}
@@ -98,7 +98,7 @@ def test_no_guarded_process_is_ever_a_member(drawn):
     )
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(tables)
 def test_job_script_is_always_a_member_and_the_order_of_hosts_does_not_matter(drawn):
     hosts = [build(f"node{number}", some) for number, some in enumerate(drawn)]

@@ -30,7 +30,7 @@ def observe(scheduler: Scheduler) -> tuple[list[Job], dict[str, dict[str, Any]],
         nodes = _torque_nodes(scheduler.ask(Command(["pbsnodes", "-x"])))
     else:
         text = scheduler.ask(Command(["qstat", "-f", "-t"], {"TZ": "UTC", "LC_ALL": "C"}))
-        jobs, records = pbs.parse_listing(text), pbs._records(text)
+        jobs, records = pbs.parse_listing(text), pbs.records(text)
         nodes = _pbs_nodes(scheduler.ask(Command(["pbsnodes", "-av"])))
     try:
         details = {fields["Job_Id"]: _details(fields) for fields in records}
@@ -74,7 +74,7 @@ def megabytes(text: str) -> int:
 def _details(fields: Mapping[str, str]) -> dict[str, Any]:
     asked = {name.partition(".")[2]: value for name, value in fields.items() if name.startswith("Resource_List.")}
     extension = re.search(r"\bQOS:([^;,\s]+)", fields.get("x", ""), re.IGNORECASE)
-    queued, eligible = (int(pbs._epoch(fields[name])) if name in fields else 0 for name in ("qtime", "etime"))
+    queued, eligible = (int(pbs.epoch(fields[name])) if name in fields else 0 for name in ("qtime", "etime"))
     return {
         "ineligible": _WAITING.get(fields.get("job_state", "")),
         "group": fields.get("egroup") or re.split("[,@]", fields.get("group_list", ""))[0],
