@@ -23,7 +23,10 @@ build_ignore:
   - "*/__pycache__"
   - Makefile
   - benchmarks
+  - context
   - dist
+  - execution-environment.yml
+  - extensions/molecule
   - playbooks/collections
   - pyproject.toml
   - tests

@@ -35,6 +35,7 @@
         data:
           jobwarden_cleanup:
             succeeded: "{{ jobwarden_result.problems is defined and jobwarden_result.problems | length == 0 }}"
+            dry_run: "{{ jobwarden_result.dry_run | default(ansible_check_mode) }}"
             jobs: "{{ jobwarden_result.jobs | default([]) | map(attribute='job') | list }}"
             unreachable_hosts: "{{ jobwarden_result.hosts.unreachable | default([]) }}"
       run_once: true

@@ -39,6 +39,7 @@
         data:
           jobwarden_sweep:
             succeeded: "{{ jobwarden_result.problems is defined and jobwarden_result.problems | length == 0 }}"
+            dry_run: "{{ jobwarden_result.dry_run | default(ansible_check_mode) }}"
             counts: "{{ jobwarden_result.counts | default({}) }}"
             orphaned_jobs: "{{ jobwarden_result.orphaned_jobs | default([]) }}"
             stuck_jobs: "{{ jobwarden_result.stuck | default([]) | map(attribute='job') | list }}"

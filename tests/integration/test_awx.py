@@ -170,6 +170,7 @@ def test_cleanup_with_a_blank_owner_gives_an_event_for_each_host_and_an_artifact
     assert said["node2"]["changed"] and "ended" in said["node2"]["msg"]
     assert done.stats["artifact_data"]["jobwarden_cleanup"] == {
         "succeeded": True,
+        "dry_run": False,
         "jobs": [job],
         "unreachable_hosts": [],
     }
@@ -203,7 +204,8 @@ def test_schedules_report_a_leak_in_its_slice_and_end_it_where_enforced(cluster,
     # The first slice is the head and node2. The second is node1, which has to find the head by scheduler_host.
     slices = [launch(reporting, number) for number in (1, 2)]
     assert [done.status for done in slices] == ["successful", "successful"]
-    assert [done.stats["artifact_data"]["jobwarden_sweep"]["orphaned_jobs"] for done in slices] == [[job], []]
+    artifacts = [done.stats["artifact_data"]["jobwarden_sweep"] for done in slices]
+    assert [(each["dry_run"], each["orphaned_jobs"]) for each in artifacts] == [(True, [job]), (True, [])]
     assert left(cluster) == leaked
 
     done = launch(acting)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pytest
 import yaml
+from ansible.constants import DOCUMENTABLE_PLUGINS
 
 from tests.integration.awx_stand_in import extra_vars
 from tests.integration.cleaning import LEAK, leak, left, ranks, recap
@@ -50,6 +51,7 @@ class Controller(NamedTuple):
         return done
 
     def report(self, playbook, *options):
+        self.cluster.file("/tmp/report.json").unlink(missing_ok=True)
         self.play(playbook, "-e", "report=/tmp/report.json", *options)
         return json.loads(self.cluster.file("/tmp/report.json").read_text())
 
@@ -68,13 +70,14 @@ def lab(needs_root):
 @pytest.fixture(scope="module", params=CORES)
 def installation(request, tmp_path_factory):
     find_python, core, source = CORES[request.param]
-    python = find_python()
-    path = environment(INSTALLS / request.param, python, core, "-r", ROOT / "meta/requirements.txt")
+    needs = core, "-r", ROOT / "meta/requirements.txt"
+    # Compiled here, since the cluster sees it read-only.
+    path = environment(INSTALLS / request.param, find_python(), "--compile-bytecode", *needs)
     collections = fresh(f"{request.param}-collections")
     env = {"PATH": f"{path}/bin:/usr/bin:/bin", "ANSIBLE_COLLECTIONS_PATH": str(collections), "NO_COLOR": "1"}
     run("ansible-galaxy", "collection", "install", "--offline", source(tmp_path_factory.mktemp("source")), **env)
     assert_whole(collections / "ansible_collections/jobwarden/hpc")
-    return {**env, "PYTHONPYCACHEPREFIX": "/tmp/bytecode"}  # the cluster sees the installation read-only
+    return env
 
 
 @pytest.fixture
@@ -128,6 +131,14 @@ def test_other_playbook_runs(controller, cluster, playbook):
     assert any(counts["ok"] for counts in recap(controller.play(playbook).stdout).values())
 
 
+def test_every_info_module_answers_a_query(controller, cluster):
+    names = [path.stem for path in ROOT.glob("plugins/modules/*_info.py")]
+    check = {"register": "found", "failed_when": "found.query_result != [found.version, 'asked']"}
+    tasks = [{f"jobwarden.hpc.{name}": {"query": "[version, 'asked']"}, **check} for name in names]
+    play = cluster.write("/tmp/play.yml", json.dumps([{"hosts": "head", "gather_facts": False, "tasks": tasks}]))
+    assert recap(controller.play(play).stdout)["master"]["ok"] == len(names)
+
+
 def test_deploy_installs_a_command_that_runs(controller):
     # A cluster of its own, since what it installs would outlast the test.
     with Cluster(1, binds=homes(), schedulers="slurm") as cluster:
@@ -137,8 +148,8 @@ def test_deploy_installs_a_command_that_runs(controller):
 
 
 def test_ansible_doc_renders_every_plugin_and_role(controller):
-    kinds = {"module": "plugins/modules/*.py", "filter": "plugins/filter/*.py", "role": "roles/*"}
-    for kind, pattern in kinds.items():
+    kinds = {kind: f"plugins/{kind}/*.py" for kind in DOCUMENTABLE_PLUGINS if any(ROOT.glob(f"plugins/{kind}/*.py"))}
+    for kind, pattern in {**kinds, "module": "plugins/modules/*.py", "role": "roles/*"}.items():
         names = [f"jobwarden.hpc.{path.stem}" for path in ROOT.glob(pattern)]
         done = controller.run("ansible-doc", "-t", kind, *names)
         assert set(re.findall(r"(?m)^> .*?(jobwarden\.hpc\.\w+)", done.stdout.lower())) == set(names)

@@ -134,11 +134,6 @@ def test_action_group_is_every_module_that_takes_a_scheduler():
     assert sorted(group) == [module for module in MODULES if "scheduler" in parser(module)["argument_spec"]]
 
 
-@pytest.mark.parametrize("module", [module for module in MODULES if module.endswith("_info")])
-def test_info_module_takes_a_query(module):
-    assert "query" in parser(module)["argument_spec"]
-
-
 @each_page
 def test_manuals_tasks_and_roles_have_options_that_are_accepted(page):
     for block in blocks(page, "yaml"):
