@@ -1,6 +1,6 @@
 """Enough of AWX's REST API for the real awx.awx modules to declare templates and schedules. It runs no job.
 
-It refuses what AWX 24.6.1 refuses of these objects. Run as a program, it serves on the port that it is given.
+Its refusals follow the validators in the source of AWX. Run as a program, it serves on the port that it is given.
 """
 
 import itertools
