@@ -16,7 +16,8 @@
         set: "{{ what_if | default(omit) }}"
         try_config: "{{ try_config | default(omit) }}"
         at: "{{ at | default(omit) }}"
-        explain: "{{ [explain] if explain is defined else omit }}"  # in a list, a number stays a number and is refused
+        # In a list, a number stays a number and is refused.
+        explain: "{{ [explain | jobwarden.hpc.as_typed('explain')] if explain is defined else omit }}"
         top: "{{ top | default(omit) }}"
         format: "{{ format | default(omit) }}"
         html: "{{ html | default(omit) }}"

@@ -26,8 +26,9 @@
         email: "{{ email | default(omit) }}"
         environment: "{{ job_environment | default(omit) }}"
         array: "{{ array | default(omit) }}"
-        after: "{{ [after] if after is defined else omit }}"  # in a list, a number stays a number and is refused
-        after_ok: "{{ [after_ok] if after_ok is defined else omit }}"
+        # In a list, a number stays a number and is refused.
+        after: "{{ [after | jobwarden.hpc.as_typed('after')] if after is defined else omit }}"
+        after_ok: "{{ [after_ok | jobwarden.hpc.as_typed('after_ok')] if after_ok is defined else omit }}"
         prefix: "{{ prefix | default(omit) }}"
         launcher: "{{ launcher | default(omit) }}"
         launcher_options: "{{ launcher_options | default(omit) }}"
