@@ -9,7 +9,7 @@ import pwd
 import shlex
 import signal
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ansible import constants
@@ -21,8 +21,9 @@ from ansible.plugins.loader import become_loader, connection_loader
 from ..module_utils import settings
 from ..module_utils.errors import HostError, SetupError, UnreachableError
 from ..module_utils.transports import wire
-from ..module_utils.transports.base import InProcess, Request, Transport
-from ..module_utils.transports.sessions import is_this_host
+from ..module_utils.transports.base import InProcess, Request
+from ..module_utils.transports.openssh import Client
+from ..module_utils.transports.sessions import Session, SessionTransport, is_this_host
 from .inventory import CONTROLLER, Inventory
 
 _PASSWORDS = {
@@ -35,16 +36,17 @@ class _Route(NamedTuple):
     connection: Any
     python: str
     becomes: bool
+    argv: Sequence[bytes]  # of an ssh that we can run ourselves, and so keep open between calls; or empty
 
 
-class AnsibleTransport(Transport):
+class AnsibleTransport(SessionTransport):
     def __init__(self, action: Any, inventory: Inventory, task_vars: Mapping[str, Any], head: str) -> None:
+        super().__init__()
         self._task = action._task
         self._head = head
         self._templar = action._templar
         self._inventory = inventory
         self._routes: dict[str, _Route | None] = {}
-        self._lock = threading.Lock()
         # Passwords given with -k and -K. The task's host may have put its own in their place, which stay its own.
         passwords = {
             key: getattr(action._play_context, field)
@@ -109,7 +111,8 @@ class AnsibleTransport(Transport):
         if local and not becomes:
             return None
         python = variable("ansible_python_interpreter") or "auto"
-        return _Route(connection, settings.load()["python"] if python.startswith("auto") else python, becomes)
+        python = settings.load()["python"] if python.startswith("auto") else python
+        return _Route(connection, python, becomes, () if becomes else _ssh_command(connection, wire.command(python)))
 
     def _connection_keyword(self, name: str) -> str:
         """As it was written: Ansible overwrites the task's with the plugin that it chose for the task's own host."""
@@ -122,17 +125,23 @@ class AnsibleTransport(Transport):
         """The inventory may know the head by any name."""
         return is_this_host(name) or name in (CONTROLLER, self._inventory.name(self._head))
 
+    def open(self, host: str, end: float) -> Session:
+        route = self._routes[host]
+        assert route
+        return Client(host, route.argv)
+
     def call(self, host: str, request: Request, deadline: float) -> Any:
         self.prepare(host)
         route = self._routes[host]
         if route is None:
             return InProcess().call(host, request, deadline)
+        if route.argv:
+            return self.converse(host, request, deadline)
         connection = route.connection
         command = wire.command(route.python)
         if route.becomes:
             command = f"/bin/sh -c {shlex.quote(connection.become.build_become_command(command, connection._shell))}"
-        with self._lock:
-            data = wire.program() + wire.encode(request)
+        data = self.program() + wire.encode(request)
         try:
             status, stdout, stderr = _within(
                 deadline, lambda: connection.exec_command(command, in_data=data, sudoable=route.becomes)
@@ -145,6 +154,17 @@ class AnsibleTransport(Transport):
         if not wire.is_answered(stdout):
             raise HostError(host, wire.complaint(status, stderr or stdout))
         return wire.decode(host, stdout)
+
+
+def _ssh_command(connection: Any, command: str) -> Sequence[bytes]:
+    """What the built-in ssh plugin would run, unless it has more to do than run it: prompts to answer, or retries."""
+    if type(connection).__module__ != "ansible.plugins.connection.ssh" or not hasattr(connection, "_build_command"):
+        return ()
+    option = connection.get_option
+    if option("password") or option("pkcs11_provider") or option("reconnection_retries"):
+        return ()
+    connection.host = option("host")
+    return list(connection._build_command(option("ssh_executable"), "ssh", connection.host, command))
 
 
 def _within(seconds: float, work: Callable[[], Any]) -> Any:

@@ -18,6 +18,7 @@ import paramiko
 from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
 
 from ..module_utils.errors import UnreachableError, UsageError
+from ..module_utils.transports import wire
 from ..module_utils.transports.sessions import Session, SessionTransport, time_left
 
 _KNOWN_HOSTS = {
@@ -29,7 +30,8 @@ _MOST_JUMPS = 8
 
 class Paramiko(SessionTransport):
     def __init__(self, python: str) -> None:
-        super().__init__(python)
+        super().__init__()
+        self.command = wire.command(python)
         logging.getLogger("paramiko").addHandler(logging.NullHandler())  # or it prints a traceback for each dead host
         files = Path("~/.ssh/config").expanduser(), Path("/etc/ssh/ssh_config")
         try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import fleet, schedulers, settings
@@ -43,7 +43,7 @@ def hosts(
         yield fleet.Fleet(opened, deadline, fanout, progress=progress.say)
 
 
-def _transport(name: str) -> type[SessionTransport]:
+def _transport(name: str) -> Callable[[str], SessionTransport]:
     if name == "openssh":
         return OpenSSH
     try:

@@ -7,26 +7,34 @@ import contextlib
 import os
 import select
 import subprocess
+from collections.abc import Sequence
 
 from ..errors import UnreachableError
+from . import wire
 from .sessions import Session, SessionTransport, time_left
 
 _KEPT_OF_STDERR = 1 << 16
 
 
 class OpenSSH(SessionTransport):
+    def __init__(self, python: str) -> None:
+        super().__init__()
+        self.command = wire.command(python)
+
     def open(self, host: str, end: float) -> Session:
+        # -T: a terminal would mangle the program. BatchMode: a thousand password prompts help no one.
+        return Client(host, ["ssh", "-T", "-o", "BatchMode=yes", "--", host, self.command])
+
+
+class Client:
+    """A Session over the standard streams of an ssh process."""
+
+    def __init__(self, host: str, argv: Sequence[str | bytes]) -> None:
+        pipe = subprocess.PIPE
         try:
-            # -T: a terminal would mangle the program. BatchMode: a thousand password prompts help no one.
-            return _Client(["ssh", "-T", "-o", "BatchMode=yes", "--", host, self.command])
+            self._process = process = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0)
         except OSError as error:
             raise UnreachableError(host, f"ssh cannot be started: {error.strerror}") from None
-
-
-class _Client:
-    def __init__(self, argv: list[str]) -> None:
-        pipe = subprocess.PIPE
-        self._process = process = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0)
         assert process.stdin and process.stdout and process.stderr
         self._input, self._output, self._errors = (
             each.fileno() for each in (process.stdin, process.stdout, process.stderr)

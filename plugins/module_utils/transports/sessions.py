@@ -36,28 +36,33 @@ class Session(Protocol):
 
 
 class SessionTransport(Transport):
-    def __init__(self, python: str) -> None:
-        self.command = wire.command(python)
+    def __init__(self) -> None:
         self._idle: dict[str, Session] = {}
         self._lock = threading.Lock()
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._most_open = min(_MOST_OPEN, descriptors // 8) if descriptors > 0 else _MOST_OPEN
 
     def open(self, host: str, end: float) -> Session:
-        """Start `self.command` on the host."""
+        """Start `wire.command` on the host."""
         raise NotImplementedError
 
     def call(self, host: str, request: Request, deadline: float) -> Any:
         if is_this_host(host):
             return InProcess().call(host, request, deadline)
+        return self.converse(host, request, deadline)
+
+    def program(self) -> bytes:
+        with self._lock:  # the first thread builds it while its ssh connects
+            return wire.program()
+
+    def converse(self, host: str, request: Request, deadline: float) -> Any:
         end = time.monotonic() + deadline
         data = wire.encode(request)
         session, kept = self._idle.pop(host, None), False
         try:
             if session is None or not session.is_open():
                 session = self.open(host, end)
-                with self._lock:  # the first thread builds it while its ssh connects
-                    data = wire.program() + data
+                data = self.program() + data
             session.send(data, end)
             output = _reply(host, session, end)
             kept = len(self._idle) < self._most_open and self._idle.setdefault(host, session) is session

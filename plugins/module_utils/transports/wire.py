@@ -10,6 +10,7 @@ import marshal
 import os
 import shlex
 import zlib
+from importlib.machinery import SourceFileLoader
 from typing import Any
 
 from ..errors import HostError
@@ -69,10 +70,12 @@ def program() -> bytes:
     for name in (module for entry in _NODE_CODE for module in _modules(entry)):
         spec: Any = importlib.util.find_spec(f"{PACKAGE}.{name}")
         sources[f"jobwarden.{name}"] = spec.loader.get_data(spec.origin.removesuffix("c"))
-        bytecode[f"jobwarden.{name}"] = marshal.dumps(spec.loader.get_code(spec.name))
+        # Ansible's loader compiles afresh each time, where Python's own would use its cache.
+        loader = SourceFileLoader(spec.name, spec.origin) if os.path.isfile(spec.origin) else spec.loader
+        bytecode[f"jobwarden.{name}"] = marshal.dumps(loader.get_code(spec.name))
     blobs = [zlib.compress(marshal.dumps(modules, 2), 1) for modules in (bytecode, sources)]
-    loader = f"SIZES, MAGIC = {list(map(len, blobs))}, {importlib.util.MAGIC_NUMBER!r}{_LOADER}"
-    return b"".join([repr(loader).encode(), b"\n", *blobs])
+    first_line = f"SIZES, MAGIC = {list(map(len, blobs))}, {importlib.util.MAGIC_NUMBER!r}{_LOADER}"
+    return b"".join([repr(first_line).encode(), b"\n", *blobs])
 
 
 def _modules(name: str) -> list[str]:
