@@ -7,9 +7,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..module_utils.submit import listing
+from ..module_utils.text import printable
 from ..plugin_utils.info_action import InfoAction
 
 
 class ActionModule(InfoAction):
     def lines(self, result: Mapping[str, Any]) -> Iterable[str]:
-        return listing.lines(result["jobs"])
+        sentences = [printable(sentence) for job in result["jobs"] for sentence in job.get("why", ())]
+        return [*listing.lines(result["jobs"]), *sentences]

@@ -26,6 +26,10 @@ options:
     type: list
     elements: str
     choices: [pending, held, error, running, suspended, ending, ended, unknown]
+  why:
+    description: Say why each job waits, as C(jobwarden why) does. It needs O(job).
+    type: bool
+    default: false
 seealso:
   - module: jobwarden.hpc.job_wait
 """
@@ -45,6 +49,7 @@ jobs:
     - Each job or array task, with its C(job), C(name), C(owner), C(state), C(native_state), C(reason), C(queue),
       C(slots), C(hosts), C(submitted), C(started), C(time_limit), C(directory) and C(run_dir).
     - One that has ended also has an C(outcome) and an C(exit_status). Times are in seconds. What is not known is null.
+    - With O(why), each also has C(why) (sentences), C(never) (its request can never be met) and C(place) in priority.
   returned: success
   type: list
   elements: dict
@@ -60,7 +65,9 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import schedulers
+from ..module_utils.errors import UsageError
 from ..module_utils.head import Head
+from ..module_utils.mirror import why
 from ..module_utils.module_front import SCHEDULER_OPTION, finish, job_ids
 from ..module_utils.submit import listing
 
@@ -71,6 +78,7 @@ def main() -> None:
             "job": {"type": "raw"},
             "owner": {"type": "str"},
             "state": {"type": "list", "elements": "str", "choices": list(listing.STATES)},
+            "why": {"type": "bool", "default": False},
             **SCHEDULER_OPTION,
         },
         supports_check_mode=True,
@@ -79,8 +87,13 @@ def main() -> None:
 
     def work() -> dict[str, Any]:
         ids = None if options["job"] is None else job_ids(options["job"])
+        if options["why"] and ids is None:
+            raise UsageError("why takes several queries for each job, so name the jobs; category_info covers them all")
         scheduler = schedulers.choose(Head(), options["scheduler"])
-        return listing.list_jobs(scheduler, ids, options["owner"], options["state"] or ())
+        result = listing.list_jobs(scheduler, ids, options["owner"], options["state"] or ())
+        if options["why"] and ids:
+            why.annotate(scheduler, ids, result["jobs"])
+        return result
 
     finish(module, work)
 

@@ -173,6 +173,9 @@ def test_why_names_holds_dependencies_and_requests_that_can_never_be_met(cluster
     assert re.search(rf"depends on .*\b{first}\b", why(cluster, scheduler, second)["text"])
     answer = why(cluster, scheduler, huge)
     assert answer["never"] and "can never be met" in answer["text"]
+    result = task(cluster, "job_info", scheduler=scheduler, job=[first, huge], why=True, print_table=True)
+    assert {job["job"]: bool(job["never"]) for job in result["jobs"]} == {first: False, huge: True}
+    assert answer["why"][-1] in result["output"]
     missing = cluster.run(["jobwarden", "why", "--scheduler", scheduler, "99999"], check=False)
     assert missing.returncode == 1 and "does not list job 99999" in missing.stderr
 
