@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from .errors import SetupError
 from .hostlist import Names, same_host
 from .processes.snapshot import Snapshot
-from .schedulers.base import Scheduler
+from .schedulers.base import Cluster
 
 
-def find(snapshots: Mapping[str, Snapshot], scheduler: Scheduler) -> dict[str, SetupError]:
+def find(snapshots: Mapping[str, Snapshot], scheduler: Cluster) -> dict[str, SetupError]:
     """A scheduler may know a host by an alias, so another name is wrong only if it is plainly another host's."""
     renamed = {host: snapshot for host, snapshot in snapshots.items() if not same_host(host, snapshot.hostname)}
     if not renamed:

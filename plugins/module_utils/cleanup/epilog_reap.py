@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from .. import audit
 from ..errors import JobwardenError
@@ -13,7 +13,6 @@ from ..head import Head
 from ..processes import signals
 from ..processes.snapshot import Role, Snapshot
 from ..runs import Run
-from ..schedulers.base import Scheduler
 from ..transports.base import InProcess
 from . import policy, report
 from .inquiry import Inquiry, has_members
@@ -24,7 +23,7 @@ _KEEPER_EXIT = 1
 
 
 class _Unasked(NamedTuple):
-    """All that an inquiry needs of a scheduler. A thousand epilogs must not call the real one at once."""
+    """The cluster as this one host knows it. A thousand epilogs must not call the scheduler at once."""
 
     name: str
     head: Head
@@ -32,6 +31,9 @@ class _Unasked(NamedTuple):
 
     def cluster_names(self) -> list[str]:
         return self.clusters
+
+    def hosts(self) -> list[str]:
+        return [self.head.facts.hostname]
 
 
 def let_slurm_finish(run: Run, snapshot: Snapshot, findings: Sequence[Finding], notice: float) -> None:
@@ -57,7 +59,7 @@ def reap(result: dict[str, Any], case: Case, clusters: Mapping[str, list[str]], 
     host, scheduler = head.facts.hostname, target.run.scheduler
     head.facts = head.facts._replace(who=f"{head.facts.who} (epilog)")
     case = case._replace(exemptions=policy.exemptions(head))
-    inquiry = Inquiry(cast(Scheduler, _Unasked(scheduler, head, clusters[scheduler])), Fleet(InProcess()))
+    inquiry = Inquiry(_Unasked(scheduler, head, clusters[scheduler]), Fleet(InProcess()))
     inquiry.survey([host], {target.uid or 0}, with_files=True)
     inquiry.trace()
     findings = inquiry.judge(case).get(host, ())

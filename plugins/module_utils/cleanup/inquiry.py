@@ -14,7 +14,7 @@ from ..fleet import Fleet
 from ..processes.links import is_connection, server
 from ..processes.snapshot import Snapshot
 from ..runs import Run
-from ..schedulers.base import Scheduler
+from ..schedulers.base import Cluster
 from . import evidence, litter, offers, reaper
 from .evidence import Known, Standing
 from .offers import Links
@@ -31,7 +31,7 @@ _LINK_LIFE = 120
 
 
 class Inquiry:
-    def __init__(self, scheduler: Scheduler, fleet: Fleet) -> None:
+    def __init__(self, scheduler: Cluster, fleet: Fleet) -> None:
         self.scheduler = scheduler
         self.head = scheduler.head
         self.fleet = fleet

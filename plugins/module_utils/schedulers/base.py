@@ -7,7 +7,7 @@ import enum
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 from ..commands import Command, Output
 from ..errors import SchedulerError, UsageError
@@ -110,6 +110,20 @@ class Selector(NamedTuple):
 class Deletion(NamedTuple):
     words: str  # what the scheduler said
     running: frozenset[str] = frozenset()  # numbers of the jobs that it says had started
+
+
+class Cluster(Protocol):
+    """The little that surveying and reaping need of a scheduler."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def head(self) -> Head: ...
+
+    def cluster_names(self) -> list[str]: ...
+
+    def hosts(self) -> list[str]: ...
 
 
 class Scheduler(ABC):

@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..cleanup import report as cleanup
@@ -25,6 +25,7 @@ class Facts(NamedTuple):
     hosts: Sequence[str]
     foreign: Sequence[str]
     jobs: Sequence[Job]
+    holders: Callable[[Job], Sequence[str]]
     drained: Sequence[str]
     restraint: str
     began: float
@@ -74,7 +75,7 @@ def sweep(inquiry: Inquiry, case: Case, facts: Facts) -> dict[str, Any]:
                 "job": job.id,
                 "owner": job.owner,
                 "state": job.native_state,
-                "held_by": list(inquiry.scheduler.holders(job)),
+                "held_by": list(facts.holders(job)),
             }
             for job in facts.jobs
             if job.state is State.ENDING and not swept.isdisjoint(job.hosts)

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..cleanup import policy, reaper
@@ -18,6 +18,7 @@ from ..cleanup.verdicts import MEMBER, STRAY, Case, Finding
 from ..errors import JobwardenError, SchedulerError, UsageError
 from ..fleet import Fleet
 from ..hostlist import Names, fold
+from ..mpi.base import Launch
 from ..processes.snapshot import Snapshot
 from ..query import compile_query
 from ..runs import Run
@@ -139,10 +140,9 @@ class _Sweep:
     def _is_foreign(self, snapshot: Snapshot) -> bool:
         name = self.scheduler.name
         own = snapshot.site.clusters.get(name) if snapshot.site else None
-        kept = (process.clues.keeps for process in snapshot.processes if process.clues.keeps)
-        return bool(own and own not in self.inquiry.clusters[name]) or any(
-            r.scheduler == name and r.cluster for r in kept
-        )
+        kept = [process.clues.keeps for process in snapshot.processes if process.clues.keeps]
+        runs_others_jobs = any(run.scheduler == name and run.cluster for run in kept)
+        return runs_others_jobs or (own is not None and own not in self.inquiry.clusters[name])
 
     def _trace(self) -> None:
         self.inquiry.trace()
@@ -161,23 +161,21 @@ class _Sweep:
                 elsewhere.append(trace.launch)
             elif not launches.shows_launcher(trace, self.inquiry.snapshots[host]):
                 hosts.add(host)
-        if elsewhere:
-            numeric = {text for launch in elsewhere if launches.addresses(launch) for text in launch.hosts.split(",")}
-            resolved = self.head.call("host_names", addresses=sorted(numeric)) if numeric else {}
-            spellings = [
-                *(launch.hosts for launch in elsewhere),
-                *(name for some in resolved.values() for name in some),
-            ]
-            # A process names its launcher's host, so we go only where the scheduler or the inventory would send us.
-            directories = [Names(some) for some in (self.all_hosts, [self.head.facts.hostname], self.order.readable)]
-            for spelling in spellings:
-                hosts.update(next(filter(None, (names.matches(spelling) for names in directories)), ()))
+        hosts.update(self._named_by(elsewhere))
         # Only the new run's keeper can say since when a requeued job's processes are alive.
         requeued = [job for run in self.over if (job := self.rows.find(run)) and job.alive and job.hosts]
         hosts.update({job.hosts[0] for job in requeued} - self.inquiry.snapshots.keys())
         hosts.difference_update(self.foreign)
         self.inquiry.survey(sorted(hosts), self.uids, with_site=True, with_ports=True)
         return bool(hosts)
+
+    def _named_by(self, elsewhere: Sequence[Launch]) -> Iterator[str]:
+        """A process names its launcher's host, so we go only where the scheduler or the inventory would send us."""
+        numeric = {text for launch in elsewhere if launches.addresses(launch) for text in launch.hosts.split(",")}
+        resolved = self.head.call("host_names", addresses=sorted(numeric)) if numeric else {}
+        directories = [Names(some) for some in (self.all_hosts, [self.head.facts.hostname], self.order.readable)]
+        for spelling in {launch.hosts for launch in elsewhere}.union(*resolved.values()):
+            yield from next(filter(None, (names.matches(spelling) for names in directories)), ())
 
     # Decide
 
@@ -282,11 +280,10 @@ class _Sweep:
 
     def _whole_job(self, run: Run) -> tuple[str, str]:
         """An array's tasks count as one job."""
-        job, arrays = (
-            self.rows.find(run) if run in self.seen else None,
-            self.seen[run].arrays if run in self.seen else (),
-        )
-        return run.scheduler, job.number if job else min((array.job for array in arrays), default=run.job)
+        if run in self.seen and (job := self.rows.find(run)):
+            return run.scheduler, job.number
+        arrays = self.seen[run].arrays if run in self.seen else ()
+        return run.scheduler, min((array.job for array in arrays), default=run.job)
 
     def _finish_records(self) -> None:
         outcomes = self.inquiry.outcomes
@@ -310,14 +307,14 @@ class _Sweep:
             self.inquiry.log([{"event": "drain", "who": self.head.facts.who, "host": h, "why": reason} for h in hosts])
 
     def _result(self) -> dict[str, Any]:
-        for (
-            outcomes
-        ) in self.inquiry.outcomes.values():  # the verdicts' own strays are a cleanup's, and ours are targets
+        # The verdicts' own strays are a cleanup's. Ours are targets.
+        for outcomes in self.inquiry.outcomes.values():
             outcomes[:] = [outcome for outcome in outcomes if outcome.verdict != STRAY]
         facts = report.Facts(
             hosts=self.hosts,
             foreign=self.foreign,
             jobs=self.jobs,
+            holders=self.scheduler.holders,
             drained=self.drained,
             restraint=self.restraint,
             began=self.began,
