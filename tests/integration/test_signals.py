@@ -19,6 +19,17 @@ assert second.pid == first.pid
 print(signals.send(*identity, signal.SIGKILL), signals.wait([identity], 0), second.poll())
 second.kill()
 """
+THREADS = """
+import os, threading, time
+from ansible_collections.jobwarden.hpc.plugins.module_utils.processes.survey import survey
+threading.Thread(target=time.sleep, args=(60,), daemon=True).start()
+if os.fork() == 0:  # a fresh zombie makes the survey watch the newest pids
+    os._exit(0)
+os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
+snapshot = survey([os.getuid()])
+assert snapshot.vanished
+print([p.pid for p in snapshot.processes if p.uid == os.getuid() and p.pid not in snapshot.own])
+"""
 LATE = """
 from ansible_collections.jobwarden.hpc.plugins.module_utils.cleanup.reaper import reap
 from ansible_collections.jobwarden.hpc.plugins.module_utils.processes import proc
@@ -35,3 +46,7 @@ def test_process_that_took_over_a_pid_is_not_signalled(lab, prepare):
 def test_request_that_arrives_after_a_reboot_or_too_late_is_refused(lab, boot_id, margin):
     done = lab.run(["python", "-c", LATE.format(boot_id=boot_id, margin=margin)], "node1", check=False)
     assert "nothing was signalled" in done.stderr
+
+
+def test_threads_and_children_of_our_own_are_never_taken_for_newborn_processes(lab):
+    assert lab.run(["python", "-c", THREADS], "node1", "alice").stdout == "[]\n"

@@ -23,7 +23,7 @@ def _newest(seconds: float) -> Iterator[proc.Stat]:
         # A few before it too: we, or anything else, may have forked since it was born.
         for pid in range(newest, max(last, newest - 4, 0) if last <= newest else newest - 1, -1):
             with contextlib.suppress(OSError):
-                if (stat := proc.stat(pid)) and stat.state not in "ZX":
+                if (stat := proc.stat(pid)) and stat.state not in "ZX" and not proc.is_thread(pid):
                     yield stat
         last = newest
         time.sleep(0)

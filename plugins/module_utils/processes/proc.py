@@ -127,6 +127,11 @@ def credentials(directory: str) -> tuple[int, tuple[int, ...]]:
     return int(uids.split()[0]), (int(gids.split()[1]), *map(int, groups.split()[1:]))
 
 
+def is_thread(pid: int) -> bool:
+    """/proc lists only processes, but answers for a thread's id too, and a signal to that reaches its process."""
+    return f"\nTgid:\t{pid}\n".encode() not in read(f"{ROOT}/{pid}/status")
+
+
 def open_files(directory: str) -> Iterator[str]:
     for name in os.listdir(directory + "/fd"):
         try:

@@ -41,7 +41,8 @@ def survey(
     children: dict[int, list[int]] = {}
     for pid, parent in parents.items():
         children.setdefault(parent, []).append(pid)
-    own = _descendants([os.getpid()], children) | _ancestors([os.getpid()], parents)
+    ours = _descendants([os.getpid()], children)
+    own = ours | _ancestors([os.getpid()], parents)
 
     wanted = set(glances) if uids is None else _candidates(glances, children, uids, pids)
     stats = {pid: proc.parse(pid, *glances[pid]) for pid in wanted}
@@ -58,7 +59,8 @@ def survey(
     vanished += sum(stats[pid].start > (proc.uptime() - 1) * proc.TICKS for pid in zombies)
     if vanished:
         for stat, fields in _glimpse(uids, glances.keys(), with_files):
-            stats[stat.pid], found[stat.pid], parents[stat.pid] = stat, fields, stat.ppid
+            if stat.ppid not in ours:
+                stats[stat.pid], found[stat.pid], parents[stat.pid] = stat, fields, stat.ppid
 
     shown = _ancestors([*found, *blocked, *zombies], parents)
     shown.update({stat.sid for stat in stats.values()} & glances.keys())
