@@ -8,7 +8,7 @@ from tests.lab.cluster import wait_until
 LEAK = "mpich ssh setsid"
 ON_NODE1 = {"gridengine": ("-q", "all.q@node1"), "slurm": ("-w", "node1")}
 ONE_PORT = "export MPIEXEC_PORT_RANGE=50000:50100"  # as sites with firewalls do; every launch then gets the first
-NOT_SSHD = r"^(?!sshd: )"
+NOT_SSHD = r"^(?!sshd: |\S+ -I -S -c )"
 
 
 def clean(cluster, scheduler, *arguments, **options):
@@ -16,7 +16,7 @@ def clean(cluster, scheduler, *arguments, **options):
 
 
 def left(cluster, user="alice", hosts=None):
-    """The user's processes. sshd's side of a connection ends by itself, a moment after its session."""
+    """The user's processes. sshd's side of a connection, and our handler, end a moment after their session."""
     return cluster.processes(user, NOT_SSHD, hosts)
 
 

@@ -189,6 +189,7 @@ def test_grid_engine_epilog_runs_to_its_end(cluster):
         try:
             job = cluster.start_mpi("gridengine", LEAK)
             master = hosts_of(cluster, "gridengine", job)[0]
+            wait_until(lambda: cluster.queue("gridengine")[job] == "r", "the scheduler to see it run")
             cluster.run(["qdel", job])
             wait_until(cluster.file("/home/alice/epilog.started").exists, "the epilog")
             result = clean(cluster, "gridengine", job)

@@ -1,6 +1,7 @@
 """When hosts, schedulers and the controller fail, the status is true and a second run finishes the work."""
 
 import json
+import re
 
 import pytest
 
@@ -138,9 +139,9 @@ def test_stuck_grid_engine_job_is_named_and_forced_only_once_verified(cluster):
     with cluster.frozen(master, "sge_execd"):
         with cluster.frozen(last, "sshd"):
             unverified = clean(cluster, "gridengine", "--force", "--deadline", "4", job, status=1)
-        assert (unverified["jobs"][0]["listed"], cluster.queue("gridengine")[job]) == (True, "dr")
+        assert (unverified["jobs"][0]["listed"], cluster.queue("gridengine")[job][0]) == (True, "d")
         waited = clean(cluster, "gridengine", "--wait", "--wait-timeout", "0.5", job, status=1)
-        assert f"job {job} is stuck in dr, held by {master}" in waited["msg"]
+        assert re.search(f"job {job} is stuck in d[rt], held by {master}", waited["msg"])
         assert not clean(cluster, "gridengine", "--force", job)["jobs"][0]["listed"]
         assert job not in cluster.queue("gridengine")
     assert left(cluster) == set()

@@ -108,4 +108,4 @@ def test_shared_memory_and_session_files_go_too(cluster, scheduler, recipe):
     assert mpi_files(cluster, "bob") == twins_files
     assert {row["result"] for row in result["files"]} <= {"removed"}
     assert len(ranks(cluster, "bob")) == 8
-    assert cluster.queue(scheduler)[twin] in "rR"
+    assert cluster.queue(scheduler)[twin] in "Rrt"

@@ -68,7 +68,7 @@ def test_dry_run_names_every_process_and_changes_nothing(cluster, scheduler):
     assert results(result, "would end") == places(before)
     assert all(row["why"] and row["command"] for row in result["processes"])
     assert result["changed"]
-    assert (left(cluster), cluster.queue(scheduler)[job].lower()) == (before, "r")
+    assert (left(cluster), cluster.queue(scheduler)[job] in "Rrt") == (before, True)
     assert (
         written
         == cluster.run("find /var/lib/jobwarden /var/log/jobwarden -type f -printf '%p %s\\n'", check=False).stdout

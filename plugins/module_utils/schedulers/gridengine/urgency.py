@@ -11,7 +11,7 @@ from typing import Any
 from ...commands import Command
 from ...errors import SchedulerError
 from ..base import trusted
-from . import GridEngine, qstat, seconds
+from . import GridEngine, qconf, qstat
 
 _NUMBERS = {
     "priority": "JAT_prio",
@@ -29,7 +29,6 @@ _TAGS = ("JB_job_number", "JB_name", "JB_owner", "state", "tasks", "JB_submissio
 # These rows have thirty elements each. An XML parser takes longer over them than qstat does, and `<` is escaped.
 _FIELD = re.compile(f"<({'|'.join([*_TAGS, *_NUMBERS.values()])})>([^<]*)")
 _REQUEST = re.compile(r'<hard_request name="([^"]*)"[^>]*>([^<]*)')
-_SIZES = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "K": 2.0**10, "M": 2.0**20, "G": 2.0**30, "T": 2.0**40}
 _REASONS = {"E": "in an error state", "h": "held, or waiting for another job"}
 _UNRANKED = "not ranked: its start time is ahead, a limit holds it back, or it has only just arrived"
 
@@ -101,9 +100,4 @@ def _rows(xml: str, types: Mapping[str, str]) -> Iterator[tuple[str, dict[str, A
 
 def _amount(kind: str, text: str, slots: float) -> float:
     """What a resource's urgency is multiplied by: the whole request if it is a number, and otherwise 1."""
-    if kind == "BOOL":
-        return slots * (text.upper() in ("TRUE", "1"))
-    if kind not in ("INT", "DOUBLE", "MEMORY", "TIME"):
-        return 1
-    value = seconds(text) if kind == "TIME" else float(text.rstrip("".join(_SIZES))) * _SIZES.get(text[-1], 1)
-    return min(value * slots, 2.0**62)
+    return min(qconf.amount(kind, text) * slots, 2.0**62) if kind in qconf.NUMERIC else 1
