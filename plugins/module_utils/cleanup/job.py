@@ -153,7 +153,7 @@ class _Cleanup:
         """List again after a survey unless nothing can have changed: a job may start while we look."""
         for _ in range(3):
             steady = all(each.alive and all(job.hosts for job in each.alive) for each in self.selections)
-            if not self._survey_new_hosts() and steady:
+            if not self._survey_new_hosts():
                 return
             if steady and not self.order.leftovers_only and self.head.now() - self.queue.listed_at < _FRESH:
                 return

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import os
 import time
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
@@ -21,6 +22,7 @@ _KEEPERS = {name: each for each in marks.ALL for name in each.keepers}
 # A `local` job's keeper is a shell of its owner's, so it is read anyway.
 _KEEPER_NAMES = {name.encode() for name in _KEEPERS} - {b"sh"}
 _DAEMON_NAMES = {name.encode() for name in clues.DAEMONS}
+_CROWD = 1000
 
 
 def answer(**arguments: Any) -> list[Any]:
@@ -130,7 +132,10 @@ def _details(stats: Iterable[proc.Stat], with_files: bool) -> tuple[dict[int, De
     # Newest first: those are the likeliest to be gone in a moment.
     alive = sorted((stat for stat in stats if stat.state not in "ZX"), key=lambda stat: -stat.start)
     read = functools.partial(details.read, with_files=with_files, with_gpus=details.has_gpus())
-    for stat, fields in abandonable.each(alive, read):
+    # On a crowded host, two readers side by side.
+    shares = [alive[::2], alive[1::2]] if len(alive) > _CROWD else [alive]
+    readers = itertools.zip_longest(*(abandonable.each(share, read) for share in shares))
+    for stat, fields in filter(None, itertools.chain.from_iterable(readers)):
         if fields == abandonable.BLOCKED:
             blocked.add(stat.pid)
         elif fields:
