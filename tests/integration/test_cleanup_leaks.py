@@ -109,3 +109,10 @@ def test_shared_memory_and_session_files_go_too(cluster, scheduler, recipe):
     assert {row["result"] for row in result["files"]} <= {"removed"}
     assert len(ranks(cluster, "bob")) == 8
     assert cluster.queue(scheduler)[twin] in "Rrt"
+
+
+def test_job_is_not_taken_for_its_task_prolog_whose_variables_it_keeps(cluster):
+    with cluster.slurm_setting("TaskProlog=/bin/true"):
+        job, twin = start_twins(cluster, "slurm", "openmpi selfssh plain", before="echo $SLURM_SCRIPT_CONTEXT")
+        assert "prolog_task" in cluster.output("slurm", job)
+        assert_only_the_plain_delete_leaks(cluster, "slurm", job, twin)

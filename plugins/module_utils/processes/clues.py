@@ -191,7 +191,7 @@ class _Interpreter:
             names,
             next((run for each in present if (run := each.array(env))), None),
             int(restart) if restart.isdecimal() else 0,
-            any(env.get(each.hook, "").startswith(("prolog", "epilog")) for each in present),
+            any(env.get(each.hook, "").startswith("epilog") for each in present),
             tuple(launch for each in mpi.ALL if (launch := each.in_environment(env))),
             env.get("SSH_CONNECTION", ""),
         )

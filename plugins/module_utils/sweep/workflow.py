@@ -142,7 +142,7 @@ class _Sweep:
         own = snapshot.site.clusters.get(name) if snapshot.site else None
         kept = [process.clues.keeps for process in snapshot.processes if process.clues.keeps]
         runs_others_jobs = any(run.scheduler == name and run.cluster for run in kept)
-        return runs_others_jobs or (own is not None and own not in self.inquiry.clusters[name])
+        return runs_others_jobs or (own is not None and own not in map(str.lower, self.inquiry.clusters[name]))
 
     def _trace(self) -> None:
         self.inquiry.trace()

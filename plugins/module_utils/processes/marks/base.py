@@ -45,5 +45,5 @@ class Marks(NamedTuple):
     array: Callable[[Environment], Run | None] = _nothing
     cluster: Callable[[], str | None] = _nothing  # the one that this host's own settings name
     restart: str = ""  # the variable that counts requeues
-    hook: str = ""  # a variable that only prologs and epilogs have
+    hook: str = ""  # a variable whose value starts with "epilog" in one. A task keeps its prolog's value.
     alias: str = ""  # a variable with the name that the job's cgroup has instead of its id
