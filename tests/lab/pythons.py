@@ -1,6 +1,7 @@
 """Find other Pythons than the one that runs the tests."""
 
 import functools
+import glob
 import os
 import shutil
 import subprocess
@@ -11,8 +12,8 @@ from pathlib import Path
 @functools.cache
 def find(version):
     """The real path of Python `version`, such as "3.9", or None."""
-    pyenv = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser()
-    places = [*pyenv.glob(f"versions/{version}.*/bin/python"), shutil.which(f"python{version}"), _own(version)]
+    pyenv = os.path.expanduser(os.environ.get("PYENV_ROOT", "~/.pyenv"))
+    places = [*glob.glob(f"{pyenv}/versions/{version}.*/bin/python"), shutil.which(f"python{version}"), _own(version)]
     for place in filter(None, places):
         if os.path.exists(place):
             asked = subprocess.run([place, "-c", "import sys; print(sys.executable)"], capture_output=True, text=True)
