@@ -8,6 +8,7 @@ import json
 import os
 from typing import Any
 
+from . import typed_json
 from .errors import JobwardenError
 
 PATH = "/etc/jobwarden/settings.json"
@@ -43,7 +44,7 @@ def _read(path: str) -> dict[str, Any]:
             status = os.fstat(file.fileno())
             if status.st_uid != 0 or status.st_mode & 0o022:
                 raise JobwardenError(f"{path} must belong to root and be writable by no one else")
-            return checked(json.load(file), path)
+            return checked(typed_json.loads(file.read(), path), path)
     except FileNotFoundError:
         return {}
     except (OSError, ValueError) as error:
@@ -59,4 +60,6 @@ def checked(found: object, source: str) -> dict[str, Any]:
             raise JobwardenError(f"{source}: there is no setting {name!r}; there are {', '.join(DEFAULTS)}")
         if type(value) is not type(DEFAULTS[name]):
             raise JobwardenError(f"{source}: {name} is {json.dumps(value)}; write it like {json.dumps(DEFAULTS[name])}")
+        if isinstance(value, list) and (odd := [item for item in value if type(item) not in (str, int)]):
+            raise JobwardenError(f"{source}: {name} holds {json.dumps(odd[0])}; each entry must be text or a number")
     return found

@@ -109,6 +109,20 @@ def test_exemption_that_does_not_resolve_ends_nothing(cluster, kind):
     assert left(cluster) == {orphan}
 
 
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ('{"exempt_users": ["alice"], "exempt_users": ["bob"]}', "exempt_users is given twice"),
+        ('{"exempt_commands": [{"name": "sleep"}]}', 'exempt_commands holds {"name": "sleep"}'),
+    ],
+)
+def test_exemption_that_would_be_lost_ends_nothing(cluster, text, complaint):
+    orphan = plant(cluster, "x", env=job_variables("slurm", "7001"))
+    with cluster.temporary("/etc/jobwarden/settings.json", text, mode=0o644):
+        assert complaint in sweep(cluster, "slurm", status=1)["msg"]
+    assert left(cluster) == {orphan}
+
+
 def test_back_end_that_is_not_proven_only_reports_unless_trusted(cluster):
     orphan = plant(cluster, "x", env=job_variables("slurm", "7001"))
     unproven = """import sys

@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
-from .. import storage
+from .. import storage, typed_json
 from ..errors import JobwardenError
 
 VERSION = 1
@@ -131,7 +131,7 @@ class Snapshot:
     @classmethod
     def load(cls, path: str) -> Snapshot:
         try:
-            return cls(json.loads(read_text(path)), path)
+            return cls(typed_json.loads(read_text(path), path), path)
         except json.JSONDecodeError as error:
             raise JobwardenError(
                 f"{path}:{error.lineno}: this is not JSON: {error.msg}, column {error.colno}"

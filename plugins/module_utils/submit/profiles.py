@@ -5,12 +5,11 @@ from __future__ import annotations
 
 import contextlib
 import fnmatch
-import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .. import schedulers
+from .. import schedulers, typed_json
 from ..errors import JobwardenError, UsageError
 from ..head import Head
 from ..schedulers.base import Scheduler
@@ -100,18 +99,11 @@ def _local_names() -> list[str]:
 def read(path: str) -> Profile:
     try:
         with open(path, encoding="utf-8-sig") as file:
-            return parse(os.path.basename(path).removesuffix(".json"), json.load(file, object_pairs_hook=_once_each))
+            return parse(os.path.basename(path).removesuffix(".json"), typed_json.loads(file.read(), path))
     except UsageError as error:
         raise JobwardenError(f"{path}: {error}") from None
     except (OSError, ValueError) as error:
         raise JobwardenError(f"{path} cannot be read as JSON in UTF-8: {error}") from None
-
-
-def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    keys = [key for key, _ in pairs]
-    if twice := [key for key in keys if keys.count(key) > 1]:
-        raise UsageError(f"{twice[0]} is given twice")
-    return dict(pairs)
 
 
 def parse(name: str, data: object) -> Profile:

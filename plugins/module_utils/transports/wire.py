@@ -21,7 +21,7 @@ PACKAGE = __name__.rsplit(".", 2)[0]
 
 # What the handler imports, as a module or as a package with all that is in it.
 _NODE_CODE = (
-    *("audit", "commands", "errors", "head_duties", "runs", "settings", "storage", "mpi", "processes"),
+    *("audit", "commands", "errors", "head_duties", "runs", "settings", "typed_json", "storage", "mpi", "processes"),
     *(
         "cleanup.__init__",
         "cleanup.evidence",

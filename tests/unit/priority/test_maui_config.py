@@ -1,6 +1,8 @@
 """What Maui makes of maui.cfg and of the FS files, and what the report says about it."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.unit.priority.queues import WINDOW, job
 
@@ -126,3 +128,23 @@ def test_usage_that_maui_would_misread_is_named(maui):
 def test_settings_are_listed_without_a_queue(priority, tmp_path):
     (tmp_path / "site.cfg").write_text("UFSWEIGHT 7\n")
     assert "FSUSERWEIGHT[0]                   7\n" in priority("--config=site.cfg", "--format=settings").out
+
+
+NAMES = ["PROCWEIGHT", "XFWEIGHT", "XFMINWCLIMIT", "FSDECAY", "FSDEPTH", "FSINTERVAL", "USERCFG[bob]", "QOSCFG[", "#"]
+PIECES = ["PRIORITY=", "FSTARGET=", "QTTARGET=", "9" * 5000, "1e308", "nan", "0x", "\u00e9", *"071-+.: =\\#%[]\t\r\0"]
+values = st.lists(st.sampled_from(PIECES), max_size=5).map("".join)
+
+
+@given(st.lists(st.tuples(st.sampled_from(NAMES), values).map(" ".join), max_size=6))
+def test_any_configuration_ranks_every_job_or_is_refused_by_name(maui, lines):
+    done = maui(FAIRSHARE + "\n".join(lines) + "\n", JOBS, "--json", files=USAGE)
+    assert sorted(done.jobs) == ["1", "2"] if done.status == 0 else "maui.cfg" in done.err
+
+
+def test_snapshot_with_a_key_twice_is_refused(maui, priority, tmp_path):
+    assert maui("", JOBS).status == 0
+    queue = tmp_path / "queue.json"
+    queue.write_text(queue.read_text()[:-1] + ', "jobs": []}')
+    done = priority("--model=maui", "--config=maui.cfg", "--snapshot=queue.json")
+    assert (done.status, done.out) == (1, "")
+    assert "queue.json: jobs is given twice" in done.err
