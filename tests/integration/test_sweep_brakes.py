@@ -119,7 +119,8 @@ def test_exemption_that_does_not_resolve_ends_nothing(cluster, kind):
 def test_exemption_that_would_be_lost_ends_nothing(cluster, text, complaint):
     orphan = plant(cluster, "x", env=job_variables("slurm", "7001"))
     with cluster.temporary("/etc/jobwarden/settings.json", text, mode=0o644):
-        assert complaint in sweep(cluster, "slurm", status=1)["msg"]
+        done = cluster.run(["jobwarden", "sweep", "--scheduler=slurm", "--min-age=0"], check=False)
+    assert (done.returncode, complaint in done.stderr) == (1, True), done.stderr
     assert left(cluster) == {orphan}
 
 

@@ -9,7 +9,7 @@
 #   LAB_STATE       state directory, one for each cluster (required)
 #   LAB_BINDS       colon-separated directories to show, read-only, at the same path on every node
 #   LAB_PATH        colon-separated directories to put first on every node's PATH
-#   LAB_SCHEDULERS  which parts to start (default "gridengine slurm")
+#   LAB_SCHEDULERS  which parts to start (default "gridengine slurm"); "slurm accounting" adds Slurm's database
 #   LAB_PROCTRACK   linuxproc (default), pgid or cgroup (needs a version 1 freezer)
 #   LAB_SHEPHERD    debian (default; ps shows "sge_shepherd -bg") or upstream ("sge_shepherd-JOB -bg")
 #

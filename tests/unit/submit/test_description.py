@@ -1,8 +1,12 @@
+import contextlib
+
 import pytest
 import yaml
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import UsageError
 from ansible_collections.jobwarden.hpc.plugins.module_utils.submit import units
 from ansible_collections.jobwarden.hpc.plugins.module_utils.submit.description import describe
+from hypothesis import given
+from hypothesis import strategies as st
 
 
 @pytest.mark.parametrize(
@@ -18,6 +22,21 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.submit.description i
 )
 def test_walltime_has_one_meaning(text, seconds):
     assert units.walltime(text) == seconds
+
+
+@given(st.integers(1, 10**8))
+def test_every_spelling_of_a_time_reads_back_the_same(seconds):
+    days, rest = divmod(seconds, 86400)
+    clocks = [units.clock(seconds), f"{days}-{units.clock(rest)}"]
+    spelled = [f"{seconds}s", f"{days}d {rest // 3600}h {rest % 3600 // 60}m {rest % 60}s"]
+    assert {*map(units.walltime, clocks + spelled), *map(units.clock_seconds, clocks)} == {seconds}
+
+
+@given(st.lists(st.sampled_from(["0", "7", "9" * 5000, "\u0667", *"-:. dhmsgtbe"]), max_size=7).map("".join))
+def test_any_time_or_size_is_positive_or_refused(text):
+    for read in (units.walltime, units.mebibytes):
+        with contextlib.suppress(UsageError):
+            assert read(text) >= 1
 
 
 def test_walltime_in_two_parts_is_refused_with_both_spellings():
