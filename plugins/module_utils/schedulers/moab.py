@@ -103,7 +103,8 @@ class Msub(Dialect):
     spools = True
 
     def options(self, job: Description, files: Files) -> list[Option]:
-        conditions = [f"{kind}:{text}" for kind, text in pbs_family.conditions(self, job)]
+        kinds = (("afterany", job.after), ("afterok", job.after_ok))
+        conditions = [":".join([kind, *self.dependencies(ids)]) for kind, ids in kinds if ids]
         return [
             *pbs_family.common_options(job, files, "bea"),
             *pbs_family.node_options(self, job),
@@ -111,7 +112,8 @@ class Msub(Dialect):
                 (True, "-E"),  # sets MOAB_JOBID
                 (job.exclusive, "-l", "naccesspolicy=singlejob"),
                 (job.array, "-t", job.array and f"{job.name}[{job.array.spans()}]{job.array.throttle}"),
-                (conditions, "-W", f"x=depend:{':'.join(conditions)}"),
+                # After a colon Moab expects a job, and after a comma another resource.
+                (conditions, "-l", f"depend={'&'.join(conditions)}"),
             ),
         ]
 

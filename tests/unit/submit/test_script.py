@@ -96,7 +96,11 @@ def test_every_option_changes_the_submission_or_is_refused(scheduler):
             "-W depend=afterany:7",
         ),
         ("torque", {**MORE, "after_ok": "8[].s"}, f"{PBS}{NODES}-n|-t 1,3,5%2|-W depend=afterany:7,afterokarray:8[].s"),
-        ("moab", MORE, f"{PBS}{NODES}-E|-l naccesspolicy=singlejob|-t job[1-5:2]%2|-W x=depend:afterany:7"),
+        (
+            "moab",
+            {**MORE, "after_ok": ["8", "9"]},
+            f"{PBS}{NODES}-E|-l naccesspolicy=singlejob|-t job[1-5:2]%2|-l depend=afterany:7&afterok:8:9",
+        ),
         (
             "lsf",
             {**MORE, "after_ok": "8"},
