@@ -5,8 +5,11 @@ from __future__ import annotations
 
 from .base import Environment, Launch, Rank, Signature, assignments, rank_from
 
-_RANK = ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_SIZE")
-_FIRST_RANK = ("MPIRUN_RANK", "", "MPIRUN_NPROCS")
+_RANKS = (  # from version 3, in version 2, and in version 1
+    ("MVP_COMM_WORLD_RANK", "MVP_COMM_WORLD_LOCAL_RANK", "MVP_COMM_WORLD_SIZE"),
+    ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_SIZE"),
+    ("MPIRUN_RANK", "", "MPIRUN_NPROCS"),
+)
 
 
 def _in_environment(env: Environment) -> Launch | None:
@@ -17,7 +20,7 @@ def _in_environment(env: Environment) -> Launch | None:
 
 
 def _rank(env: Environment) -> Rank | None:
-    return rank_from(env, "MVAPICH", "", *_RANK) or rank_from(env, "MVAPICH", "", *_FIRST_RANK)
+    return next((rank for names in _RANKS if (rank := rank_from(env, "MVAPICH", "", *names))), None)
 
 
 SIGNATURE = Signature(
@@ -26,7 +29,7 @@ SIGNATURE = Signature(
     daemons=("mpispawn",),
     in_command=lambda command: _in_environment(assignments(command)),
     in_environment=_in_environment,
-    rank_variables=(*_RANK, *filter(None, _FIRST_RANK)),
+    rank_variables=tuple(name for names in _RANKS for name in names if name),
     rank=_rank,
     file_names=(r"/(?:dev/shm|tmp)/(?:ib_shmem|ib_pool|ib_shmem_coll|slot_shmem)-[^/]+",),
 )
