@@ -1,7 +1,7 @@
 #!/bin/bash
 # job.sh MPI HOW MODE: a batch script for both schedulers, with one rank on each host.
 #
-#   MPI   openmpi, mpich or lam
+#   MPI   openmpi, mpich, lam, or intel (the one in I_MPI_ROOT)
 #   HOW   ssh, selfssh (ssh $HOSTNAME mpirun), native (the scheduler starts the daemons) or srun
 #   MODE  one of rank.c's, or envi (no environment), setsid (a session of its own), pidns (a pid namespace)
 mpi=$1 how=$2 mode=$3
@@ -13,7 +13,7 @@ else
 fi
 list=$(paste -sd, <<<"$hosts")
 n=$(($(wc -l <<<"$hosts") * ${RANKS_PER_HOST:-1}))
-rank=/srv/bin/rank.$mpi
+rank=/srv/bin/rank.${mpi/intel/mpich}
 case $mode in
     envi) program=(/usr/bin/env -i "$rank" nompi) ;;
     setsid) program=(/usr/bin/setsid -f -w "$rank" plain) ;;
@@ -37,6 +37,9 @@ case $mpi/$how in
     mpich/native) /usr/bin/mpirun.mpich -n $n "${program[@]}" ;;
     mpich/srun) srun --mpi=pmi2 "${program[@]}" ;;
     mpich/selfssh) ssh -n "$HOSTNAME" mpirun.mpich -n $n -hosts "$list" "${program[@]}" ;;
+    intel/ssh)
+        export LD_LIBRARY_PATH=$I_MPI_ROOT/lib FI_PROVIDER=tcp I_MPI_PIN=0 I_MPI_WAIT_MODE=1
+        "$I_MPI_ROOT/bin/mpiexec" -bootstrap ssh -hosts "$list" -ppn "${RANKS_PER_HOST:-1}" -n $n "${program[@]}" ;;
     lam/ssh)
         schema=$(mktemp -p "$HOME")
         echo "$hosts" >"$schema"

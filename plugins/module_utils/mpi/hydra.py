@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Hydra, which starts MPICH, MVAPICH and Intel MPI. Only its proxies name the launch; ranks are their children."""
+"""Hydra, which starts MPICH, MVAPICH and Intel MPI. Ranks are the children of its proxies, which name the launch.
+
+Intel's do so only while they start. From then on its ranks have a UUID, which does not say where the launcher is.
+"""
 
 from __future__ import annotations
 
 from .base import Environment, Launch, Rank, Signature, option, rank_from
 
 _RANK = ("PMI_RANK", "MPI_LOCALRANKID", "PMI_SIZE")
+_UUID = "I_MPI_HYDRA_UUID"
 
 
 def _in_command(command: str) -> Launch | None:
@@ -18,14 +22,15 @@ def _in_command(command: str) -> Launch | None:
 def _rank(env: Environment) -> Rank | None:
     # With -pmi-port, ranks get an id and learn the rest from their proxy.
     rank = "PMI_RANK" if "PMI_RANK" in env else "PMI_ID"
-    return rank_from(env, "Hydra", "", rank, *_RANK[1:]) if "MPI_LOCALRANKID" in env else None
+    namespace = f"intel-{env[_UUID]}" if _UUID in env else ""
+    return rank_from(env, "Hydra", namespace, rank, *_RANK[1:]) if "MPI_LOCALRANKID" in env else None
 
 
 SIGNATURE = Signature(
     "Hydra",
     daemons=("hydra_pmi_proxy", "pmi_proxy", "hydra_bstrap_pr"),
     in_command=_in_command,
-    rank_variables=(*_RANK, "PMI_ID"),
+    rank_variables=(*_RANK, "PMI_ID", _UUID),
     rank=_rank,
     file_names=(r"/dev/shm/(?:mpich_shar_tmp|Intel_MPI_|ucx_shm_posix_|psm[23]?_shm\.)[^/]+",),
 )

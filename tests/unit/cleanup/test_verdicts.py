@@ -163,7 +163,7 @@ def test_step_daemon_of_another_cluster_with_the_same_job_id_is_not_ours():
 # MPIs that cannot be installed: the client's command on the job's host, then the remote command and variables.
 SYNTHETIC = {
     "Open MPI 5": ('ssh n2 prted --prtemca prte_hnp_uri "prterun-n1-9@0.0;tcp://10.0.0.1:{}:24"', "prted --prtemca prte_hnp_uri prterun-n1-9@0.0;tcp://10.0.0.1:{}:24", ""),
-    "Intel MPI": ("rsh n2 /i/hydra_bstrap_proxy --upstream-host n1 --upstream-port {}", "hydra_bstrap_proxy --upstream-host n1 --upstream-port {}", ""),
+    "Intel MPI starting": ("rsh n2 /i/hydra_bstrap_proxy --upstream-host n1 --upstream-port {}", "hydra_bstrap_proxy --upstream-host n1 --upstream-port {}", ""),
     "Intel MPI before 2019": ("rsh n2 /i/pmi_proxy --control-port n1:{}", "/i/pmi_proxy --control-port n1:{}", ""),
     "MVAPICH 1": ("rsh n2 cd /w; /usr/bin/env MPIRUN_HOST=n1 MPIRUN_PORT={} MPIRUN_RANK=1 MPIRUN_ID=9 ./a", "./a", "MPIRUN_HOST=n1 MPIRUN_PORT={} MPIRUN_ID=9"),
     "mpirun_rsh": ("rsh n2 env MPISPAWN_MPIRUN_HOST=n1 MPISPAWN_MPIRUN_PORT={} /m/mpispawn 0", "/m/mpispawn 0", "MPISPAWN_MPIRUN_HOST=n1 MPISPAWN_MPIRUN_PORT={}"),
