@@ -11,6 +11,7 @@ import functools
 import os
 import re
 import stat
+import time
 from collections.abc import Iterator, Sequence
 
 from ..processes import abandonable, proc
@@ -18,11 +19,13 @@ from ..processes.clues import is_mpi_file
 from ..processes.snapshot import Snapshot
 
 REMOVED = "removed"
+_IN_USE = "kept: a live process uses it"
 
 _LOCAL = {"tmpfs", "ramfs", "rootfs", "ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "overlay", "hugetlbfs"}
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _NOBODY = 65534
 _IPC_RMID = 0
+_DETACH_TIME = 0.5  # a rank that the scheduler killed may still be letting go of its memory
 
 
 def remove(files: Sequence[tuple[int, str]], snapshot: Snapshot) -> list[tuple[int, str, str]]:
@@ -33,7 +36,7 @@ def remove(files: Sequence[tuple[int, str]], snapshot: Snapshot) -> list[tuple[i
     if not present:
         return []
     used = _in_use([path for _, path in present], snapshot)
-    results = [(uid, path, "kept: a live process uses it") for uid, path in present if path in used]
+    results = [(uid, path, _IN_USE) for uid, path in present if path in used]
     for owner in {uid for uid, _ in present}:
         paths = [path for uid, path in present if uid == owner and path not in used]
         for path, result in abandonable.each(paths, functools.partial(_remove_as, owner)):
@@ -91,8 +94,8 @@ def _remove_as(uid: int, path: str) -> str:
                 return "kept: it belongs to someone else"
             if stat.S_ISLNK(os.lstat(name, dir_fd=parent).st_mode):
                 return "kept: it is a link"
-            if name.startswith("lam-"):
-                _remove_lam_ipc(name, parent)
+            if name.startswith("lam-") and not _remove_lam_ipc(name, parent):
+                return _IN_USE
             _remove_tree(name, parent, os.fstat(parent).st_dev)
     except FileNotFoundError:
         return ""
@@ -132,18 +135,23 @@ def _remove_tree(name: str, parent: int, device: int) -> None:
         os.rmdir(name, dir_fd=parent)
 
 
-def _remove_lam_ipc(name: str, parent: int) -> None:
-    """LAM's System V segments and semaphores have no key. Only a file in its session directory lists them."""
+def _remove_lam_ipc(name: str, parent: int) -> bool:
+    """LAM's System V segments and semaphores have no key: only its session directory lists them. False if in use."""
     try:
         with _walk([name], parent) as directory:
             descriptor = os.open("lam-registry", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=directory)
         with open(descriptor, errors="replace") as file:
             listed = set(re.findall(r"^([ms]) (\d+)$", file.read(1 << 16), re.MULTILINE))
     except OSError:
-        return
-    segments = [row for row in _keyless("shm") if ("m", row["shmid"]) in listed]
-    if any(row["nattch"] != "0" for row in segments):
-        return
+        return True
+    end = time.monotonic() + _DETACH_TIME
+    while True:
+        segments = [row for row in _keyless("shm") if ("m", row["shmid"]) in listed]
+        if all(row["nattch"] == "0" for row in segments):
+            break
+        if time.monotonic() > end:
+            return False
+        time.sleep(0.01)
     import ctypes
 
     libc = ctypes.CDLL(None)
@@ -152,6 +160,7 @@ def _remove_lam_ipc(name: str, parent: int) -> None:
     for row in _keyless("sem"):
         if ("s", row["semid"]) in listed:
             libc.semctl(int(row["semid"]), 0, _IPC_RMID)
+    return True
 
 
 def _keyless(kind: str) -> list[dict[str, str]]:
