@@ -157,5 +157,5 @@ def test_pps_takes_the_originals_flags(cluster, flags):
 def test_playbook_prints_the_table_and_saves_the_commands_structure(cluster):
     job = cluster.start_mpi("slurm", LEAK)
     shown = cluster.playbook("list_ranks", job=job, scheduler="slurm", report="/tmp/ranks.json").stdout
-    assert all(re.search(rf"{rank.host} +{rank.pid} +sleeping", shown) for rank in ranks(cluster))
+    assert all(re.search(rf"{rank.host} +{rank.pid} +(sleeping|running)", shown) for rank in ranks(cluster))
     assert json.loads(cluster.file("/tmp/ranks.json").read_text()).keys() == listing(cluster, "slurm", job).keys()

@@ -187,8 +187,11 @@ def test_cleanup_that_a_dead_host_interrupted_is_finished_with_its_files(cluster
     job = cluster.start_mpi("slurm", "openmpi selfssh daemon", ranks_per_host=2)
     cluster.run("rm -f /var/lib/jobwarden/surveys/*")
     # The host is surveyed, and then stops answering before it is reaped.
-    scancel = '#!/bin/sh\ntouch /tmp/down\nexec /usr/bin/scancel "$@"\n'
-    ssh = '#!/bin/sh\n[ ! -e /tmp/down ] || case "$*" in *" node4 "*) exit 255; esac\nexec /usr/bin/ssh "$@"\n'
+    scancel = '#!/bin/sh\ntouch /tmp/down\nkill $(cat /tmp/session) 2>/dev/null\nexec /usr/bin/scancel "$@"\n'
+    ssh = """#!/bin/sh
+case "$*" in *" node4 "*) [ ! -e /tmp/down ] || exit 255; echo $$ >/tmp/session; esac
+exec /usr/bin/ssh "$@"
+"""
     with cluster.temporary("/srv/bin/scancel", scancel), cluster.temporary("/srv/bin/ssh", ssh):
         assert cluster.playbook("cleanup_job", job=job, scheduler="slurm", check=False).returncode
     cluster.run("rm /tmp/down")
