@@ -29,7 +29,7 @@ options:
     type: bool
     default: false
   hosts:
-    description: With O(leftovers_only), look only on these hosts, wherever the job ran.
+    description: With O(leftovers_only), look only on these hosts, and on the first host of a requeued job's new run.
     type: list
     elements: str
   unattended:

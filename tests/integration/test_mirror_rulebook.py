@@ -1,6 +1,9 @@
 """The rulebook, under the real ansible-rulebook."""
 
-from tests.integration.cleaning import LEAK, job_variables, plant, ranks
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.integration.cleaning import LEAK, job_variables, named, plant, ranks
 from tests.integration.watching import RERUNNABLE, requeue
 from tests.lab import rulebook
 from tests.lab.cluster import wait_until
@@ -44,3 +47,20 @@ def test_leftovers_are_ended_unasked_and_a_requeued_job_and_strangers_are_not(cl
         assert second_run <= cluster.processes()
         assert stranger in cluster.processes("bob")
         assert cluster.queue(scheduler)[again] in ("Rr", "R")
+
+
+def test_cleanup_waits_for_an_earlier_run_that_is_slow_to_end_and_looks_at_the_new_runs_host(cluster):
+    job = cluster.submit("gridengine", f"{leaking('helper')}; echo ready; exec sleep 601", *RERUNNABLE["gridengine"])
+    cluster.wait_for_output("gridengine", job)
+    (helper,) = named(cluster, "helper")
+    time.sleep(2)  # the scheduler's times are in whole seconds
+    ended = [{"jobs": [job], "owner": "alice", "hosts": [helper.host]}]
+    with ThreadPoolExecutor() as pool, cluster.frozen(helper.host, "sge_shepherd"):
+        requeue(cluster, "gridengine", job)
+        cluster.wait_for_output("gridengine", job, times=2)
+        cleanup = pool.submit(cluster.playbook, "end_leftovers", ended=ended, scheduler="gridengine")
+        time.sleep(6)
+        assert not cleanup.done()
+    cleanup.result()
+    assert helper not in cluster.processes()
+    assert len(cluster.processes(matching="^(helper|sleep 601)")) == 2

@@ -17,12 +17,15 @@ from .inquiry import Inquiry, has_members
 from .queue import Queue
 from .records import Record
 from .selection import Selection, sightings_for
+from .targets import Rows, earlier_keepers
 from .verdicts import MEMBER, Case, Finding, Target
 
 GRACE = 5
 WAIT_TIMEOUT = 120
 # A listing of running jobs stays good enough to act on for this long.
 _FRESH = 2
+# Grid Engine's default load_report_time is 40 s.
+_EARLIER_RUN_TIME = 60
 
 
 class Order(NamedTuple):
@@ -33,7 +36,7 @@ class Order(NamedTuple):
     force: bool = False
     wait: float = 0  # seconds to wait for the jobs to leave the queue
     grace: float = GRACE
-    hosts: Sequence[str] | None = None  # look only here, wherever the job ran
+    hosts: Sequence[str] | None = None  # look here, wherever the job ran, and where a requeued job now runs
     unattended: bool = False  # no person asked, so the site's brakes apply
 
 
@@ -141,6 +144,9 @@ class _Cleanup:
         self._recall()
         self._select()
         self._survey_until_steady()
+        if self.order.unattended and not self.order.dry_run and self._outlast_earlier_runs():
+            self.fleet.asked -= self.inquiry.snapshots.keys()
+            self._survey_until_steady()
         # Someone else's cleanup may have stored a survey, and deleted the job, since we began.
         self._recall()
         self._select()
@@ -162,10 +168,25 @@ class _Cleanup:
             if not self._new_hosts():
                 return
 
+    def _outlast_earlier_runs(self) -> bool:
+        """Grid Engine lists a job as requeued before it ends the earlier run, and no second event will come."""
+        rows = Rows(job for each in self.selections for job in each.alive)
+        requests = {
+            host: {"operation": "outlast", "processes": keepers, "seconds": _EARLIER_RUN_TIME}
+            for host, snapshot in self.inquiry.snapshots.items()
+            if (keepers := earlier_keepers(snapshot, rows))
+        }
+        if requests:
+            self.fleet.ask(requests, working=_EARLIER_RUN_TIME)
+        return bool(requests)
+
     def _new_hosts(self) -> list[str]:
         if self.order.hosts is not None:
             self.excluded = {host for host in self.order.hosts if not self.fleet.may_signal(host)}
-            return [host for host in self.order.hosts if host not in self.fleet.asked | self.excluded]
+            # Only the keeper of a requeued job's new run can confirm when that began.
+            witnesses = [job.hosts[0] for each in self.selections for job in each.alive if job.restarts and job.hosts]
+            named = dict.fromkeys([*self.order.hosts, *witnesses])
+            return [host for host in named if host not in self.fleet.asked and self.fleet.may_signal(host)]
         if not self.searched and not all(each.knows_its_hosts(self.scheduler) for each in self.selections):
             self.searched = self.scheduler.hosts()
         hosts = dict.fromkeys([*(host for each in self.selections for host in each.hosts), *self.searched])

@@ -107,6 +107,16 @@ def leftovers(run: Run, job: Job | None, seen: Sighting, listed_at: float) -> Ta
     return Target(run, job.id, job.uid, latest=latest - _SLACK, restart=job.restarts - 1)
 
 
+def earlier_keepers(snapshot: Snapshot, rows: Rows) -> list[tuple[int, int]]:
+    """The pid and start of each keeper whose job has been requeued since it began."""
+    return [
+        (process.pid, process.start)
+        for process in snapshot.processes
+        if process.clues.keeps and (job := rows.find(process.clues.keeps)) and job.restarts
+        if not job.hosts or snapshot.born(process) < (job.started or 0) - _SLACK
+    ]
+
+
 def recalled(target: Target, stored: Target | None, owner: int | None) -> Target:
     """Add what a stored survey, or the caller, knows about a job that the scheduler has forgotten."""
     if stored:
