@@ -1,3 +1,4 @@
+import ctypes
 import mmap
 import os
 import tempfile
@@ -67,3 +68,21 @@ def test_network_file_systems_are_not_touched(session, monkeypatch):
     monkeypatch.setattr(litter, "_mounts", lambda: {"/": "ext4", str(session.parent): "nfs4"})
     assert remove(session) == []
     assert session.exists()
+
+
+def test_lams_registry_stays_for_as_long_as_a_segment_that_it_lists_is_attached(session):
+    libc = ctypes.CDLL(None)
+    libc.shmat.restype = ctypes.c_void_p
+    segment = libc.shmget(0, 4096, 0o600)
+    try:
+        address = ctypes.c_void_p(libc.shmat(segment, None, 0))
+        assert libc.madvise(address, 4096, mmap.MADV_DONTFORK) == 0  # the remover is a fork of this process
+        directory = session.parents[1] / "lam-alice@node1"
+        directory.mkdir()
+        (directory / "lam-registry").write_text(f"m {segment}\n")
+        assert remove(directory) == ["kept: a live process uses it"]
+        libc.shmdt(address)
+        assert remove(directory) == ["removed"]
+        assert str(segment) not in [row.split()[1] for row in Path("/proc/sysvipc/shm").read_text().splitlines()]
+    finally:
+        libc.shmctl(segment, 0, None)
