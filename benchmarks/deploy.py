@@ -1,7 +1,7 @@
 import time
 
 from tests.integration.cleaning import recap
-from tests.integration.deploying import JOBWARDEN, deploy, install
+from tests.integration.deploying import JOBWARDEN, deploy
 from tests.lab.cluster import Cluster
 
 from .timing import Figure, duration, under
@@ -25,7 +25,6 @@ EPILOG = {
 
 
 def run(options):
-    install("cron", "logrotate")
     with Cluster(16, schedulers="slurm") as cluster:
 
         def play():

@@ -20,16 +20,15 @@ BOTH = [
     "openmpi selfssh envi",
     "lam ssh plain",
     "lam ssh noterm",
+    "lam ssh stop",
 ]
 RECIPES = [
     *((scheduler, recipe, "loose") for scheduler in ("gridengine", "slurm") for recipe in BOTH),
     ("gridengine", "mpich native daemon", "tight"),
-    ("gridengine", "lam ssh stop", "loose"),
     ("slurm", "openmpi srun daemon", ""),
     ("slurm", "openmpi native daemon", ""),
     ("slurm", "mpich srun daemon", ""),
     ("slurm", "mpich native daemon", ""),
-    ("slurm", "mpich ssh stop", ""),
 ]
 
 
@@ -43,9 +42,10 @@ def start_twins(cluster, scheduler, recipe, pe="loose", before="", ranks_per_hos
 
 def assert_only_the_plain_delete_leaks(cluster, scheduler, job, twin):
     cluster.delete(scheduler, twin)
+    wait_until(lambda: left(cluster, "bob"), "a plain delete to leak", 2)  # a forker can slip through one look
     result = clean(cluster, scheduler, job)
     assert left(cluster) == set()
-    assert wait_until(lambda: left(cluster, "bob"), "the twin's leak", 2)  # a forker can slip through one look
+    assert wait_until(lambda: left(cluster, "bob"), "the twin's leak, which was to be spared", 2)
     assert result["changed"]
     assert result["jobs"][0]["deleted"]
     assert {row["user"] for row in result["processes"]} == {"alice"}

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.integration.cleaning import LEAK, job_variables, left, plant, recap
-from tests.integration.deploying import JOBWARDEN, deploy, install, installed_files, logged
+from tests.integration.deploying import JOBWARDEN, deploy, installed_files, logged
 from tests.lab import pythons
 from tests.lab.cluster import Cluster
 
@@ -25,7 +25,6 @@ def old_python():
 
 @pytest.fixture(scope="module")
 def lab(needs_root, old_python):
-    install("cron", "logrotate")
     with Cluster(2, binds=[old_python.parents[1]], schedulers="slurm") as cluster:
         cluster.at_first = {host: installed_files(cluster, host) for host in HOSTS}
         yield cluster

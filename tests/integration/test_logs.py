@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.integration.deploying import JOBWARDEN, apply, install, logged, refusal
+from tests.integration.deploying import JOBWARDEN, apply, logged, refusal
 from tests.lab.cluster import Cluster
 
 SHARE = "/srv/jobwarden logs"
@@ -20,7 +20,6 @@ audit.append(sys.argv[1], [json.loads(sys.argv[2])])
 
 @pytest.fixture(scope="module")
 def lab(needs_root):
-    install("logrotate")
     with Cluster(1, schedulers="") as cluster:
         cluster.run(["mkdir", SHARE])
         syslog = {"logs_syslog": True, "logs_syslog_socket": "/run/syslog"}

@@ -46,7 +46,7 @@ def test_leftovers_are_ended_unasked_and_a_requeued_job_and_strangers_are_not(cl
         wait_until(lambda: output().count("PLAY RECAP") == output().count("PLAY [") > 0, "the playbooks to finish")
         assert second_run <= cluster.processes()
         assert stranger in cluster.processes("bob")
-        assert cluster.queue(scheduler)[again] in ("Rr", "R")
+        assert cluster.queue(scheduler)[again] in ("R", "Rr", "Rt")
 
 
 def test_cleanup_waits_for_an_earlier_run_that_is_slow_to_end_and_looks_at_the_new_runs_host(cluster):

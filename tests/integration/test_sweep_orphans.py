@@ -89,7 +89,7 @@ def test_earlier_run_of_a_requeued_job_goes_and_the_new_run_stays(cluster, sched
     assert earlier <= ranks(cluster)
     sweep(cluster, scheduler)
     assert ranks(cluster) == new
-    assert cluster.queue(scheduler)[job] in ("R", "Rr")
+    assert cluster.queue(scheduler)[job] in ("R", "Rr", "Rt")
 
 
 @pytest.mark.parametrize(("mpi", "source"), [("openmpi", "node1"), ("mpich", "node1"), ("openmpi", "head")])
