@@ -18,7 +18,7 @@ COMMANDS = {
     "pbs": ("qsub", "qstat", "qdel", "pbsnodes", "pbs_rstat"),
     "torque": ("qsub", "qstat", "qdel", "pbsnodes", "qchkpt"),
     "moab": ("msub", "showq", "mjobctl", "mdiag"),
-    "lsf": ("bsub", "bjobs", "bkill", "bhosts"),
+    "lsf": ("bsub", "bjobs", "bkill", "bhosts", "bparams"),
     "loadleveler": ("llsubmit", "llq", "llcancel", "llstatus"),
 }
 # For each: the directive that names a job, the reply to a submission, and the job's variables. N is its number.
@@ -121,6 +121,8 @@ def main():
         for job in running(spool):
             if job["number"] in numbers:
                 os.killpg(job["pid"], signal.SIGKILL)
+    elif called.name == "bparams":
+        print("\tSECURE_JOB_INFO_LEVEL = 0")
     else:
         print(HOSTS[scheduler])
 

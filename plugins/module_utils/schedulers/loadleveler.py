@@ -18,7 +18,8 @@ from .dialect import Dialect, Files, Option, given
 from .unfiltered import Unfiltered
 
 _STATES = {
-    **dict.fromkeys(("Idle", "Deferred", "NotQueued", "Not Queued", "Vacated", "Rejected"), State.PENDING),
+    **dict.fromkeys(("Idle", "Deferred", "NotQueued", "Not Queued", "Vacated"), State.PENDING),
+    **dict.fromkeys(("Reject Pending", "Rejected"), State.PENDING),
     **dict.fromkeys(("User Hold", "System Hold", "User & System Hold"), State.HELD),
     **dict.fromkeys(("Pending", "Starting", "Running", "Checkpointing"), State.RUNNING),
     **dict.fromkeys(("Preempted", "Preempt Pending", "Resume Pending"), State.SUSPENDED),
@@ -97,7 +98,7 @@ def _job(record: str) -> Job:
             hosts=tuple(dict.fromkeys(hosts)),
             submitted=_epoch(fields["Queue Date"]),
             started=_epoch(fields["Dispatch Time"]) if fields.get("Dispatch Time") else None,
-            slots=sum(rank != "-1" for _, rank in tasks),
+            slots=1 if fields.get("Step Type") == "Serial" else sum(rank != "-1" for _, rank in tasks),
             time_limit=float(limit[1]) if limit else None,
             directory=fields.get("Initial Working Dir", ""),
             # Completed says nothing of the exit status; the job's own note has that.

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""IBM Spectrum LSF, 10.1 and later."""
+"""IBM Spectrum LSF, 10.1 Fix Pack 9 and later."""
 
 from __future__ import annotations
 
@@ -61,7 +61,11 @@ class Lsf(Unfiltered):
         return [line.split()[0] for line in self.ask(Command(["bhosts", "-w", "-X"])).splitlines()[1:] if line.strip()]
 
     def sees_every_job(self) -> bool:
-        return self.head.facts.uid == 0
+        if not re.search(r"SECURE_JOB_INFO_LEVEL *= *[1-9]", self.ask(Command(["bparams", "-a"]))):
+            return True
+        # Only the primary administrator is exempt, and that is seldom root.
+        admins = re.findall(r"^(?:\S+ +){3}(\S+) +\d", self.ask(Command(["lsclusters", "-w"])), re.MULTILINE)
+        return {*self.head.uids(*admins).values()} == {self.head.facts.uid}
 
     def dialect(self) -> Dialect:
         return Bsub(self)
@@ -153,7 +157,7 @@ class Bsub(Dialect):
             (True, "-n", job.processes),
             (needs, "-R", " ".join(need for (need,) in needs)),
             (job.walltime, "-W", f"{hours}:{minutes:02}"),
-            (job.gpus, "-gpu", f"num={job.gpus}"),
+            (job.gpus, "-gpu", f"num={job.gpus}/host"),  # a site may count them by the task
             (job.queue, "-q", job.queue),
             (job.account, "-P", job.account),
             (job.exclusive, "-x"),
@@ -170,5 +174,5 @@ class Bsub(Dialect):
     def command(self, job: Description, files: Files, script: str) -> Command:
         if job.interactive:
             return Command(["bsub", "-Is", *self.arguments(job, files), "/bin/bash", files.name("sh")])
-        # bsub reads directives only from its standard input.
-        return Command(["bsub", *job.scheduler_options], stdin=script)
+        # bsub reads directives only from its standard input. These variables silence or divert the line with the id.
+        return Command(["bsub", *job.scheduler_options], unset=("BSUB_QUIET", "BSUB_STDERR"), stdin=script)

@@ -22,9 +22,12 @@ _STATES = {
     **dict.fromkeys(("Hold", "UserHold", "SystemHold", "BatchHold", "Deferred", "Blocked"), State.HELD),
     **dict.fromkeys(("Starting", "Running"), State.RUNNING),
     **dict.fromkeys(("Completed", "Removed", "Vacated"), State.ENDED),
+    **dict.fromkeys(("Canceling", "Ending"), State.ENDING),
     "Suspended": State.SUSPENDED,
-    "Canceling": State.ENDING,
 }
+# With it, the clients leave out the jobs and nodes of every other partition.
+_FILTERS = ("MOABPARTITION",)
+NODES = Command(["mdiag", "-n", "--xml"], unset=_FILTERS)
 
 
 class Moab(Unfiltered):
@@ -32,7 +35,6 @@ class Moab(Unfiltered):
 
     @classmethod
     def parse_id(cls, text: str) -> Selector:
-        # mjobctl takes anything else as a pattern, which may match many jobs.
         match = re.fullmatch(_ID, text, re.ASCII)
         if not match:
             raise UsageError(f"{text!r} is not a Moab job id. Write 1234, Moab.1234 or 1234[5].")
@@ -40,19 +42,19 @@ class Moab(Unfiltered):
 
     def everything(self) -> list[Job]:
         # Without --blocking, the answer comes from a cache that lacks the newest jobs.
-        return parse_listing(self.ask(Command(["showq", "--xml", "--blocking"])))
+        return parse_listing(self.ask(Command(["showq", "--xml", "--blocking"], unset=_FILTERS)))
 
     def lists_every_host(self, job: Job) -> bool:
         return not job.hosts or job.slots == 1  # showq names only the first
 
     def history(self, selectors: Sequence[Selector]) -> list[Job]:
-        return select(parse_listing(self.ask(Command(["showq", "-c", "--xml"]))), selectors)
+        return select(parse_listing(self.ask(Command(["showq", "-c", "--xml"], unset=_FILTERS))), selectors)
 
     def deletions(self, ids: Sequence[str], force: bool) -> list[Command]:
-        return [Command(["mjobctl", "-F" if force else "-c", text]) for text in ids]
+        return [Command(["mjobctl", "-F" if force else "-c", _expression(text)]) for text in ids]
 
     def hosts(self) -> list[str]:
-        nodes = elements(self.ask(Command(["mdiag", "-n", "--xml"])), "node", ("Data",), "mdiag")
+        nodes = elements(self.ask(NODES), "node", ("Data",), "mdiag")
         return [name for node in nodes if (name := node.attrib["NODEID"]) != "GLOBAL"]
 
     def sees_every_job(self) -> bool:
@@ -60,6 +62,12 @@ class Moab(Unfiltered):
 
     def dialect(self) -> Dialect:
         return Msub(self)
+
+
+def _expression(job: str) -> str:
+    """What matches only the job and its tasks. With USEJOBREGEX on, a bare 12 matches 123, and 7[3] matches 73."""
+    literal = re.sub(r"[.[]", r"[\g<0>]", job)
+    return f"x:^{literal}$" if "[" in job else f"x:^{literal}([[][0-9]+])?$"
 
 
 def parse_listing(xml: str) -> list[Job]:
@@ -71,9 +79,7 @@ def _job(fields: Mapping[str, str]) -> Job:
     try:
         shown = fields["JobID"].partition("(")[0]  # an array may be summed up as 7(20)
         selector = Moab.parse_id(shown)
-        state = _STATES.get(fields["State"], State.UNKNOWN)
-        code = fields.get("CompletionCode", "")
-        ending = Ending.of(int(code)) if code.isdigit() else Ending(Outcome.CANCELLED)
+        state = _state(fields)
         return Job(
             id=shown,
             number=selector.number,
@@ -89,10 +95,28 @@ def _job(fields: Mapping[str, str]) -> Job:
             started=float(fields.get("StartTime", 0)) or None,
             slots=int(fields.get("ReqProcs", 0)),
             time_limit=float(fields.get("ReqAWDuration", 0)) or None,
-            ending=ending if state is State.ENDED else None,
+            ending=_ending(fields) if state is State.ENDED else None,
         )
     except (KeyError, ValueError, UsageError) as error:
         raise SchedulerError(f"a job in showq's listing cannot be read ({error})") from None
+
+
+def _state(fields: Mapping[str, str]) -> State:
+    """A hold is shown in place of the state, even on a job that runs or is over."""
+    if "CompletionCode" in fields:
+        return State.ENDED
+    state = _STATES.get(fields["State"], State.UNKNOWN)
+    return State.RUNNING if state is State.HELD and "MasterHost" in fields else state
+
+
+def _ending(fields: Mapping[str, str]) -> Ending:
+    code = fields.get("CompletionCode", "")
+    if code.startswith("-"):  # the resource manager's own codes
+        return Ending(Outcome.FAILED)
+    if not code.isdigit():  # CNCLD, or CNCLD(271)
+        return Ending(Outcome.CANCELLED)
+    # The code is also 0 for a job that never gave one.
+    return Ending.of(int(code)) if int(code) or fields["State"] == "Completed" else Ending(Outcome.UNKNOWN)
 
 
 class Msub(Dialect):

@@ -48,6 +48,16 @@ def _given(option: str, value: int) -> list[str]:
     return [option, str(value)] if value else []
 
 
+def _node_shares(job: Description) -> int:
+    """runjob splits a node into a power of two of equal shares. A job on one node can leave some unused."""
+    shares = 1 << (job.per_node - 1).bit_length()
+    if shares > 64 or (shares != job.per_node and job.nodes > 1):
+        raise UsageError(
+            f"runjob cannot put {job.per_node} processes on a node. Give per_node 1, 2, 4, 8, 16, 32 or 64."
+        )
+    return shares
+
+
 _PLACEMENT: dict[str, Callable[[Description], list[str]]] = {
     # Every MPI spells "per node" differently, but all follow the scheduler's allocation.
     "mpirun": lambda job: _given("-np", job.processes),
@@ -55,7 +65,7 @@ _PLACEMENT: dict[str, Callable[[Description], list[str]]] = {
     "aprun": lambda job: _given("-n", job.processes) + _given("-N", job.per_node) + _given("-j", job.per_core),
     "runjob": lambda job: [
         *_given("--np", job.processes),
-        *_given("--ranks-per-node", job.per_node),
+        *_given("--ranks-per-node", job.per_node and _node_shares(job)),
         *(word for name in job.environment for word in ("--exp-env", name)),
     ],
 }

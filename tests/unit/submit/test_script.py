@@ -104,8 +104,8 @@ def test_every_option_changes_the_submission_or_is_refused(scheduler):
         (
             "lsf",
             {**MORE, "after_ok": "8"},
-            '-J "job[1-5:2]%2"|-n 8|-R "select[fast] span[ptile=4] rusage[mem=2048MB/host]"|-W 1:30|-gpu num=2|-q long|'
-            '-P climate|-x|-B|-N|-u a@b.test|-w "ended(7) && done(8)"|-o job.error',
+            '-J "job[1-5:2]%2"|-n 8|-R "select[fast] span[ptile=4] rusage[mem=2048MB/host]"|-W 1:30|'
+            '-gpu "num=2/host"|-q long|-P climate|-x|-B|-N|-u a@b.test|-w "ended(7) && done(8)"|-o job.error',
         ),
         (
             "loadleveler",
@@ -142,6 +142,8 @@ def test_grid_engine_gets_a_tight_parallel_environment_that_gives_the_placement(
         ("pbs", {"interactive": True}, "to get a shell"),
         ("loadleveler", {"mail": "start,fail"}, "start and on failure only"),
         ("loadleveler", {"scheduler_options": ["class=a\n# @ queue"]}, "keyword=value"),
+        ("loadleveler", {"launcher": "runjob", "processes": 24, "per_node": 12}, "cannot put 12 processes"),
+        ("loadleveler", {"launcher": "runjob", "processes": 128, "per_node": 128}, "cannot put 128 processes"),
         ("local", {"processes": 4, "per_node": 2}, "only this host"),
     ],
 )
@@ -164,3 +166,7 @@ def test_launch_line(launcher, line):
     options = {"command": "prog", "processes": 8, "per_node": 4, "prefix": "perf", "environment": {"A": "b"}}
 
     assert launchers.launch(describe({**options, "launcher": launcher})) == line.split()
+
+
+def test_runjob_gets_a_power_of_two_for_a_job_that_part_fills_one_node():
+    assert "runjob --np 12 --ranks-per-node 16 : prog" in prepared("Juqueen", processes=12)[0]
