@@ -59,6 +59,31 @@ def test_second_run_changes_nothing_sends_no_zipapp_and_gathers_no_facts(site, d
     assert "Send the zipapp" in deployed
     assert "Send the zipapp" not in said
     assert "Gathering Facts" not in said
+    for task in ("Point jobwarden at them", "Write the script that the scheduler runs"):
+        assert task in deployed
+        assert task not in said
+
+
+def test_run_with_little_to_do_still_mends_each_file_and_mode(lab, site, deployed):
+    """The roles skip a host that looks right, so the look must take in all that they make."""
+    before = installed_files(lab, "node1")
+    ours = "/var/log/jobwarden /var/log/jobwarden/{users,audit.jsonl} /etc/logrotate.d/jobwarden /etc/jobwarden{,/*}"
+    modes = lab.run(f"stat -c '%n %u %a' {ours}", "node1").stdout
+    for node1, node2 in (
+        (
+            "echo >>/etc/jobwarden/logs.json; chmod 644 /etc/jobwarden/epilog-slurm",
+            "chmod 755 /var/log/jobwarden/users",
+        ),
+        (
+            "echo >>/etc/logrotate.d/jobwarden; echo >>/etc/jobwarden/epilog-slurm",
+            "chown bob /var/log/jobwarden/audit*",
+        ),
+    ):
+        lab.run(node1, "node1")
+        lab.run(node2, "node2")
+        site("--limit", "node1,node2")
+        assert installed_files(lab, "node1") == before
+        assert {lab.run(f"stat -c '%n %u %a' {ours}", node).stdout for node in lab.nodes} == {modes}
 
 
 def test_each_group_runs_the_command_with_its_own_python_and_jmespath(lab, deployed, old_python):

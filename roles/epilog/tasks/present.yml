@@ -1,31 +1,22 @@
 ---
-- name: Look for jobwarden
-  ansible.builtin.stat:
-    path: "{{ epilog_command }}"
-    follow: true
-    get_checksum: false
-    get_mime: false
-    get_attributes: false
-  register: _epilog_installed
+# The tasks that this saves start three modules on the host, and raw starts none.
+- name: See whether jobwarden and the script are in place
+  ansible.builtin.raw: |
+    set -e
+    test -e {{ epilog_command | quote }}
+    echo jobwarden is installed
+    test "$(stat -Lc %u:%04a {{ _epilog_script | dirname }} {{ _epilog_script }} | uniq)" = 0:0755
+    test "$(sha256sum <{{ _epilog_script }})" = "{{ lookup('ansible.builtin.template', 'epilog.sh.j2') | hash('sha256') }}  -"
+  args:
+    executable: /bin/sh
+  register: _epilog_in_place
+  check_mode: false
+  changed_when: false
+  failed_when: false
 
-- name: Stop if the script could not do its work
-  ansible.builtin.fail:
-    msg: >-
-      {{ 'epilog_grace cannot be negative, and epilog_time_limit must be longer.' if _epilog_installed.stat.exists
-         else epilog_command ~ ' is not installed. Apply the role jobwarden.hpc.tools first.' }}
-  when: >-
-    not (_epilog_installed.stat.exists or ansible_check_mode)
-    or not 0 <= epilog_grace | float < epilog_time_limit | int
-
-- name: Make the script's directory
-  ansible.builtin.file:
-    path: "{{ _epilog_script | dirname }}"
-    state: directory
-    owner: root
-    mode: "0755"
-
-- name: Write the script
-  ansible.builtin.import_tasks: script.yml
+- name: Install the script
+  ansible.builtin.include_tasks: install.yml
+  when: _epilog_in_place.rc | default(1) != 0
 
 - name: Remember Slurm's own epilog  # noqa: run-once[task]
   delegate_to: "{{ epilog_scheduler_host }}"
@@ -55,10 +46,6 @@
   run_once: true
   when: _epilog_plan.advice | length > 0 and not epilog_configure | bool
 
-- name: Bring the slurm.conf of nodes that missed the change into line
-  ansible.builtin.include_tasks: slurm_conf.yml
-  when: _epilog_plan.advice | length == 0 and epilog_configure | bool and _epilog_plan.scheduler == 'slurm'
-
-- name: Hook it in
-  ansible.builtin.include_tasks: configure.yml
-  when: _epilog_plan.advice | length > 0 and epilog_configure | bool
+- name: Hook it in, or bring the slurm.conf of nodes that missed the change into line
+  ansible.builtin.include_tasks: "{{ 'configure' if _epilog_plan.advice else 'slurm_conf' }}.yml"
+  when: epilog_configure | bool and (_epilog_plan.advice | length > 0 or _epilog_plan.scheduler == 'slurm')

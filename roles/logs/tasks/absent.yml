@@ -4,8 +4,8 @@
     path: "{{ item }}"
     state: absent
   loop:
-    - "{{ _logs_settings_file }}"
-    - "{{ _logs_rotation_file }}"
+    - "{{ _logs_settings_file.path }}"
+    - "{{ _logs_rotation_file.path }}"
 
 - name: Look for users' entries
   ansible.builtin.stat:

@@ -17,46 +17,33 @@
     state: directory
     owner: root
     mode: "{{ item.mode }}"
-  loop:
-    # 0755, because parents that are created on the way get the same mode. The files in it are 0600.
-    - {path: "{{ _logs_host_dir }}", mode: "0755"}
-    # Users can add files, which are private, and cannot remove another's.
-    - {path: "{{ _logs_host_dir }}/users", mode: "1777"}
-    - {path: "{{ _logs_settings_file | dirname }}", mode: "0755"}
+  loop: "{{ _logs_directories }}"
 
 - name: Start the audit log, whose rotation also expires users' files
   ansible.builtin.file:
-    path: "{{ _logs_host_dir }}/audit.jsonl"
+    path: "{{ _logs_audit_file.path }}"
     state: touch
     access_time: preserve
     modification_time: preserve
     owner: root
-    mode: "0600"
+    mode: "{{ _logs_audit_file.mode }}"
 
 - name: Point jobwarden at them
   ansible.builtin.copy:
     content: "{{ _logs_settings | to_nice_json }}\n"
-    dest: "{{ _logs_settings_file }}"
+    dest: "{{ _logs_settings_file.path }}"
     owner: root
-    mode: "0644"
-
-- name: Look for logrotate
-  ansible.builtin.stat:
-    path: /etc/logrotate.conf
-    get_checksum: false
-    get_mime: false
-    get_attributes: false
-  register: _logs_logrotate
+    mode: "{{ _logs_settings_file.mode }}"
 
 - name: Rotate them
   ansible.builtin.template:
     src: logrotate.j2
-    dest: "{{ _logs_rotation_file }}"
+    dest: "{{ _logs_rotation_file.path }}"
     owner: root
-    mode: "0644"
-  when: _logs_logrotate.stat.exists
+    mode: "{{ _logs_rotation_file.mode }}"
+  when: _logs_can_rotate
 
 - name: Say that they will not be rotated
   ansible.builtin.debug:
     msg: "{{ inventory_hostname }} has no logrotate, so its logs will grow without limit. Install it and run again."
-  when: not _logs_logrotate.stat.exists
+  when: not _logs_can_rotate

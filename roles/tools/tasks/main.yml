@@ -4,4 +4,4 @@
 
 - name: Make the changes
   ansible.builtin.include_tasks: apply.yml
-  when: _tools_answer.changes | length > 0 and not ansible_check_mode
+  when: _tools_plan.rc | default(1) != 0 or _tools_answer.changes | default(none) != []

@@ -23,17 +23,3 @@
   check_mode: false
   changed_when: false
   failed_when: false
-
-- name: Stop at what is in the way
-  ansible.builtin.fail:
-    msg: >-
-      {{ _tools_answer.refusal if _tools_plan.rc | default(1) == 0 else
-         'The installer needs Python 3.9 or later as tools_python, and ' ~ tools_python ~ ' failed: '
-         ~ (_tools_plan.stderr | default(_tools_plan.msg, true)).splitlines() | last }}
-  when: _tools_plan.rc | default(1) != 0 or _tools_answer.refusal is defined
-
-- name: List the changes
-  ansible.builtin.debug:
-    msg: "{{ _tools_answer.changes }}"
-  changed_when: true
-  when: _tools_answer.changes | length > 0
