@@ -202,7 +202,11 @@ class Scheduler(ABC):
 
     def ask(self, command: Command) -> str:
         """The output of a command that has to succeed."""
-        return trusted(command, self.head.run(command))
+        return self.ask_all([command])[0]
+
+    def ask_all(self, commands: Sequence[Command]) -> list[str]:
+        """The same for a few commands, which run side by side."""
+        return list(map(trusted, commands, self.head.run_all(commands)))
 
 
 _LOCALE_WARNING = re.compile(r"^.*warning: setlocale.*$", re.MULTILINE)

@@ -35,7 +35,7 @@ _NODE_CODE = (
 
 # The first line of input is this loader. Then come the modules as bytecode and, for another Python, as source.
 _LOADER = """
-import marshal, sys, zlib
+import marshal, os, sys, zlib
 if sys.version_info < (3, 9):
     sys.exit("%s is Python %d.%d, and jobwarden needs 3.9 or later" % (sys.executable, *sys.version_info[:2]))
 from _frozen_importlib import ModuleSpec
@@ -55,6 +55,7 @@ class Loader:
 sys.meta_path.insert(0, Loader())
 from jobwarden.processes.handler import serve
 serve()
+os._exit(0)  # every reply has been flushed, and tidying up would cost a tenth of the visit
 """
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from ...commands import Command
 from ...errors import SchedulerError, UsageError
+from ...head import Head
 from ..base import Deletion, Job, Scheduler, Selector, parse_tasks
 from . import qstat
 
@@ -27,6 +28,10 @@ class GridEngine(Scheduler):
     name = "gridengine"
     proven = True
     shows_deletion = True
+
+    def __init__(self, head: Head) -> None:
+        super().__init__(head)
+        self._owners: dict[tuple[str, ...], str] = {}  # of the jobs that have been asked for together
 
     @functools.cached_property
     def _site(self) -> tuple[str, bool, dict[str, str]]:
@@ -84,25 +89,32 @@ class GridEngine(Scheduler):
         return Qsub(self)
 
     def _jobs(self, selectors: Sequence[Selector] | None, owner: str | None, *options: str) -> list[Job]:
+        def table(users: str) -> Command:
+            return self.listing("-g", "t", *options, users=users)
+
         if selectors is None:
-            return qstat.parse_table(self.ask(self.listing("-g", "t", *options, users=owner or "*")))
-        numbers = list(dict.fromkeys(selector.number for selector in selectors))
-        details = self._details(numbers)
+            return qstat.parse_table(self.ask(table(owner or "*")))
+        numbers = tuple(dict.fromkeys(selector.number for selector in selectors))
+        # The table is asked for by owner, which the details give. Once that is known, the two run side by side.
+        known = self._owners.get(numbers) if len(numbers) <= _IDS_PER_COMMAND else None
+        replies = self.ask_all([_question(numbers), table(known)]) if known else []
+        details = self._details(numbers, *replies[:1])
         if not details:
             return []
-        owners = ",".join(sorted({detail.owner for detail in details.values()}))
-        rows = [job for job in self._jobs(None, owners, *options) if job.number in details]
+        owners = self._owners[numbers] = ",".join(sorted({detail.owner for detail in details.values()}))
+        xml = replies[1] if owners == known else self.ask(table(owners))
+        rows = [job for job in qstat.parse_table(xml) if job.number in details]
         # `qstat -j` cannot be filtered, so it tells a job that has just ended from one that the table hides.
         hidden = self._details(sorted(details.keys() - {job.number for job in rows}))
         if hidden:
             raise SchedulerError(f"qstat knows job {min(hidden)} but leaves it out of its listing, which is partial")
         return [job._replace(**details[job.number]._asdict()) for job in rows]
 
-    def _details(self, numbers: Sequence[str]) -> dict[str, qstat.Detail]:
+    def _details(self, numbers: Sequence[str], reply: str | None = None) -> dict[str, qstat.Detail]:
         details: dict[str, qstat.Detail] = {}
         for start in range(0, len(numbers), _IDS_PER_COMMAND):
-            chunk = ",".join(numbers[start : start + _IDS_PER_COMMAND])
-            details.update(qstat.parse_details(self.ask(Command(["qstat", "-xml", "-j", chunk]))))
+            xml = self.ask(_question(numbers[start : start + _IDS_PER_COMMAND])) if reply is None else reply
+            details.update(qstat.parse_details(xml))
         # -j also matches job names.
         return {number: details[number] for number in numbers if number in details}
 
@@ -133,6 +145,10 @@ class GridEngine(Scheduler):
     def drain(self, hosts: Sequence[str], reason: str) -> None:
         # Grid Engine has nowhere to keep a reason; the audit log has it.
         self.ask(Command(["qmod", "-d", *(f"*@{host}" for host in hosts)]))
+
+
+def _question(numbers: Sequence[str]) -> Command:
+    return Command(["qstat", "-xml", "-j", ",".join(numbers)])
 
 
 def seconds(text: str) -> float:

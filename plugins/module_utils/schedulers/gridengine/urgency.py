@@ -10,7 +10,6 @@ from typing import Any
 
 from ...commands import Command
 from ...errors import SchedulerError
-from ..base import trusted
 from . import GridEngine, qconf, qstat
 
 _NUMBERS = {
@@ -40,7 +39,7 @@ def observe(engine: GridEngine, thorough: bool) -> dict[str, Any]:
         Command(["qconf", "-ssconf"]),
         *[Command(["qconf", "-sc"])] * thorough,
     ]
-    xml, config, *complexes = map(trusted, commands, engine.head.run_all(commands))
+    xml, config, *complexes = engine.ask_all(commands)
     settings = parse_settings(config)
     if settings.get("report_pjob_tickets", "TRUE").upper() != "TRUE":
         raise SchedulerError(

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from ...commands import Command
 from ...errors import SchedulerError
 from ...mirror.picture import Kind, Policy
-from ..base import trusted
 from . import Slurm, squeue
 
 _SHARED = ("GrpTRES", "GrpTRESMins", "GrpTRESRunMins", "GrpJobs", "GrpSubmit", "GrpWall")
@@ -35,7 +34,7 @@ def read(slurm: Slurm) -> list[Policy]:
             squeue.command(*show, "assoc", f"cluster={config['ClusterName']}", f"format={','.join(ASSOCIATION)}"),
             squeue.command(*show, "qos", f"format={','.join(QOS)}"),
         ]
-        associations, qos = map(trusted, commands, slurm.head.run_all(commands))
+        associations, qos = slurm.ask_all(commands)
     return [
         *_groups(slurm, partitions),
         *parse_associations(associations, partitions),
