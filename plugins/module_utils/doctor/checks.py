@@ -55,7 +55,8 @@ def _scheduler(scheduler: Scheduler) -> Check:
 def _listing(scheduler: Scheduler) -> Check:
     jobs = [job for job in scheduler.jobs() if job.alive]
     if not scheduler.sees_every_job():
-        return Check("listing", WARN, "other users' jobs are hidden from you, so you cannot sweep", "Sweep as root.")
+        advice = f"Sweep as {'root' if scheduler.head.facts.uid else 'the administrator of ' + scheduler.name}."
+        return Check("listing", WARN, "other users' jobs are hidden from you, so you cannot sweep", advice)
     if jobs and not scheduler.jobs([scheduler.parse_id(jobs[0].number)]) and jobs[0] in scheduler.jobs():
         return Check("listing", FAIL, f"job {jobs[0].id} is listed, but is unknown when asked for by its id")
     return Check("listing", OK, f"complete, with {count(len(jobs), 'job')}")

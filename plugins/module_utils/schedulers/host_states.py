@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 from ..commands import Command
 from ..mirror.picture import Condition, Queue
+from . import moab
 from .xml_reply import elements
 
 # A host that is full takes jobs again by itself, so it counts as open. Moab's Busy is full; PBS's busy is not.
@@ -82,7 +83,7 @@ def _loadleveler(text: str) -> Iterator[Queue]:
 LISTINGS: dict[str, tuple[Command, Callable[[str], Iterator[Queue]]]] = {
     "pbs": (Command(["pbsnodes", "-av"]), _pbs),
     "torque": (Command(["pbsnodes", "-x"]), _torque),
-    "moab": (Command(["mdiag", "-n", "--xml"]), _moab),
+    "moab": (moab.NODES, _moab),
     "lsf": (Command(["bhosts", "-w", "-X"]), _lsf),
     "loadleveler": (Command(["llstatus", "-r", "%n", "%sta"]), _loadleveler),
 }

@@ -103,10 +103,10 @@ def _job(fields: Mapping[str, str]) -> Job:
 
 def _state(fields: Mapping[str, str]) -> State:
     """A hold is shown in place of the state, even on a job that runs or is over."""
-    if "CompletionCode" in fields:
-        return State.ENDED
     state = _STATES.get(fields["State"], State.UNKNOWN)
-    return State.RUNNING if state is State.HELD and "MasterHost" in fields else state
+    if state is not State.HELD:
+        return state
+    return State.ENDED if "CompletionCode" in fields else State.RUNNING if "MasterHost" in fields else state
 
 
 def _ending(fields: Mapping[str, str]) -> Ending:
