@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from ..module_utils.cleanup import job, report
+from ..module_utils.cleanup.order import GRACE, WAIT_TIMEOUT, Order
 from ..module_utils.fleet import Fleet
 from ..module_utils.module_front import job_ids
 from ..module_utils.schedulers.base import Scheduler
@@ -22,12 +23,12 @@ class ActionModule(FleetAction):
         "unattended": {"type": "bool", "default": False},
         "force": {"type": "bool", "default": False},
         "wait": {"type": "bool", "default": False},
-        "wait_timeout": {"type": "float", "default": job.WAIT_TIMEOUT},
-        "grace": {"type": "float", "default": job.GRACE},
+        "wait_timeout": {"type": "float", "default": WAIT_TIMEOUT},
+        "grace": {"type": "float", "default": GRACE},
     }
 
     def work(self, options: Mapping[str, Any], scheduler: Scheduler, hosts: Fleet) -> Mapping[str, Any]:
-        order = job.Order(
+        order = Order(
             # An id that is present but empty must not come to mean all of the owner's jobs.
             jobs=job_ids(options["job"]) if "job" in self._task.args else None,
             owner=options["owner"],

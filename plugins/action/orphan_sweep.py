@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
-from ..module_utils.cleanup.job import GRACE
+from ..module_utils.cleanup.order import GRACE
 from ..module_utils.fleet import Fleet
 from ..module_utils.schedulers.base import Scheduler
 from ..module_utils.sweep import outputs, report, workflow

@@ -49,6 +49,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import schedulers
 from ..module_utils.cleanup import job
+from ..module_utils.cleanup.order import GRACE, Order
 from ..module_utils.fleet import Fleet
 from ..module_utils.head import Head
 from ..module_utils.module_front import SCHEDULER_OPTION, finish, job_ids
@@ -59,7 +60,7 @@ def main() -> None:
         {
             "job": {"type": "raw", "required": True},
             "owner": {"type": "str"},
-            "grace": {"type": "float", "default": job.GRACE},
+            "grace": {"type": "float", "default": GRACE},
             **SCHEDULER_OPTION,
         },
         supports_check_mode=True,
@@ -68,7 +69,7 @@ def main() -> None:
 
     def work() -> dict[str, Any]:
         head = Head()
-        order = job.Order(
+        order = Order(
             job_ids(options["job"]),
             options["owner"],
             leftovers_only=True,

@@ -8,6 +8,7 @@ import os
 import sys
 
 from ..cleanup import job, report
+from ..cleanup.order import Order
 from ..module_front import job_ids
 from ..text import printable
 from . import front, reach
@@ -31,7 +32,7 @@ def main(argv: list[str] | None = None) -> int:
 
 def _delete(ids: list[str] | None, owner: str | None) -> int:
     # Being set is what counts, whatever the value.
-    order = job.Order(ids, owner, dry_run="CDELNOOP" in os.environ)
+    order = Order(ids, owner, dry_run="CDELNOOP" in os.environ)
     with reach.cluster(None, tie="gridengine") as (scheduler, fleet):
         result = job.clean(order, scheduler, fleet)
     if "CDELDEBUG" in os.environ:

@@ -6,6 +6,7 @@ from __future__ import annotations
 import argparse
 
 from ..cleanup import job, report
+from ..cleanup.order import GRACE, WAIT_TIMEOUT, Order
 from ..module_front import job_ids
 from . import reach
 from .front import seconds, show
@@ -19,13 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--leftovers-only", action="store_true", help="never delete; end only what is left of runs that are over")
     add("--force", action="store_true", help="force a stuck job out of the queue once its processes are gone")
     add("--wait", action="store_true", help="wait for the jobs to leave the queue")
-    add("--wait-timeout", type=seconds, default=job.WAIT_TIMEOUT, metavar="SECONDS", help="(default %(default)s)")
-    add("--grace", type=seconds, default=job.GRACE, metavar="SECONDS", help="from TERM to KILL (default %(default)s)")
+    add("--wait-timeout", type=seconds, default=WAIT_TIMEOUT, metavar="SECONDS", help="(default %(default)s)")
+    add("--grace", type=seconds, default=GRACE, metavar="SECONDS", help="from TERM to KILL (default %(default)s)")
     reach.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    order = job.Order(
+    order = Order(
         jobs=job_ids(arguments.jobs) if arguments.jobs else None,
         owner=arguments.owner,
         leftovers_only=arguments.leftovers_only,

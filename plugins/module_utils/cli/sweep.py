@@ -7,7 +7,7 @@ import argparse
 from collections.abc import Callable
 
 from .. import hostlist
-from ..cleanup.job import GRACE
+from ..cleanup.order import GRACE
 from ..errors import UsageError
 from ..sweep import outputs, report, workflow
 from . import reach

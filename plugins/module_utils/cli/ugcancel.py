@@ -10,6 +10,7 @@ import tty
 from collections.abc import Sequence
 
 from ..cleanup import job, report
+from ..cleanup.order import Order
 from ..errors import JobwardenError, UsageError
 from ..head import Head
 from ..module_front import job_ids
@@ -36,7 +37,7 @@ def _cancel(words: Sequence[str]) -> int:
     if call.operands == ["all"] and not ids:
         return 0
     with reach.cluster(chosen.name) as (scheduler, fleet):
-        result = job.clean(job.Order(ids), scheduler, fleet)
+        result = job.clean(Order(ids), scheduler, fleet)
 
     cancelled = not any(row["listed"] and not row["deleted"] and row["state"] != "ending" for row in result["jobs"])
     if not cancelled:

@@ -3,6 +3,8 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import Schedu
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import State
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.gridengine import GridEngine, qstat
 
+from tests.unit.scripted import scripted
+
 
 def row(state="r", host="n1", role="MASTER", more="", name="x"):
     return (
@@ -39,6 +41,23 @@ def test_rows_of_a_parallel_job_become_one_job_with_its_master_first():
 def test_every_listed_state_is_alive(letters, state, restarts):
     (job,) = qstat.parse_table(listing(row(letters)))
     assert (job.state, job.restarts, job.alive) == (state, restarts, True)
+
+
+def details(owner):
+    job = f"<JB_job_number>7</JB_job_number><JB_owner>{owner}</JB_owner><JB_uid>1</JB_uid>"
+    job += "<JB_submission_time>1</JB_submission_time>"
+    return f"<detailed_job_info><djob_info><element>{job}</element></djob_info></detailed_job_info>"
+
+
+def test_id_that_has_passed_to_another_user_since_the_last_listing_is_listed_as_theirs():
+    answers = {
+        "qstat -xml -j": [details("alice"), details("alice"), details("bob")],
+        "qstat -xml -u alice": [listing(row()), listing(row("dr")), listing()],
+        "qstat -xml -u bob": listing(row("t")),
+    }
+    engine = scripted("gridengine", answers)
+    seen = [(job.owner, job.native_state) for _ in range(3) for job in engine.jobs([engine.parse_id("7")])]
+    assert seen == [("alice", "r"), ("alice", "dr"), ("bob", "t")]
 
 
 def test_one_users_control_characters_do_not_spoil_the_listing():

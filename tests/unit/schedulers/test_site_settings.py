@@ -4,8 +4,11 @@ import os
 import subprocess
 
 import pytest
+from ansible_collections.jobwarden.hpc.plugins.module_utils.cleanup.job import clean
+from ansible_collections.jobwarden.hpc.plugins.module_utils.cleanup.order import Order
 from ansible_collections.jobwarden.hpc.plugins.module_utils.commands import Output
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import SchedulerError
+from ansible_collections.jobwarden.hpc.plugins.module_utils.fleet import Fleet
 from ansible_collections.jobwarden.hpc.plugins.module_utils.head import Head
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers import back_end
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import Ending, Outcome, State
@@ -106,6 +109,15 @@ def test_lsf_that_keeps_jobs_private_shows_them_all_only_to_its_primary_administ
     lsf.head.facts = lsf.head.facts._replace(uid=uid)
 
     assert lsf.sees_every_job() is sees
+
+
+def test_cleanup_does_not_take_a_job_that_is_hidden_from_root_for_one_that_is_over():
+    private = {"bparams": "SECURE_JOB_INFO_LEVEL = 4", "lsclusters": "c1 ok head nobody 6 6"}
+    lsf = scripted("lsf", {**private, "bjobs": '{"JOBS": 0, "RECORDS": []}', "bhosts": "HOST_NAME"})
+    lsf.head.facts = lsf.head.facts._replace(uid=0)
+
+    with pytest.raises(SchedulerError, match="job 7 is not listed, but lsf hides"):
+        clean(Order(["7"], dry_run=True), lsf, Fleet(lsf.head.transport))
 
 
 def test_lsf_that_does_not_tell_its_settings_is_not_taken_to_show_every_job():
