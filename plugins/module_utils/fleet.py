@@ -8,7 +8,7 @@ from typing import Any
 
 from .errors import HostError, UnreachableError, UsageError
 from .hostlist import natural
-from .transports.base import Request, Transport, call_all
+from .transports.base import LONGEST_DEADLINE, Request, Transport, call_all
 
 DEADLINE = 30
 FANOUT = 64
@@ -26,6 +26,8 @@ class Fleet:
     ) -> None:
         if deadline <= 0 or fanout < 1:
             raise UsageError("the deadline and the fan-out must be above zero")
+        if deadline > LONGEST_DEADLINE:
+            raise UsageError(f"the deadline of {deadline:g} s is more than a day")
         self.transport = transport
         self.deadline = deadline
         self.fanout = fanout
@@ -53,6 +55,12 @@ class Fleet:
         self.progress("")
         self.failures.update(failures)
         return replies
+
+    def disown(self, hosts: Iterable[str]) -> list[HostError]:
+        """Leave hosts that were only read for evidence out of the coverage, and return their failures."""
+        hosts = sorted(hosts)
+        self.asked.difference_update(hosts)
+        return [self.failures.pop(host) for host in hosts if host in self.failures]
 
     def coverage(self, excluded: Iterable[str] = ()) -> dict[str, list[str]]:
         unreachable = {host for host, error in self.failures.items() if isinstance(error, UnreachableError)}

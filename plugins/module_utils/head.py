@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .commands import Command, Output
-from .transports.base import InProcess, Transport
+from .errors import UsageError
+from .transports.base import LONGEST_DEADLINE, InProcess, Transport
 
 
 class Facts(NamedTuple):
@@ -31,6 +32,8 @@ class Head:
         timeout: float = 30,
         environment: Mapping[str, str] | None = None,
     ) -> None:
+        if timeout > LONGEST_DEADLINE:
+            raise UsageError(f"the time limit of {timeout:g} s is more than a day")
         self.transport = transport or InProcess()
         self.host = host
         self.timeout = timeout

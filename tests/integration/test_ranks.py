@@ -159,3 +159,17 @@ def test_playbook_prints_the_table_and_saves_the_commands_structure(cluster):
     shown = cluster.playbook("list_ranks", job=job, scheduler="slurm", report="/tmp/ranks.json").stdout
     assert all(re.search(rf"{rank.host} +{rank.pid} +(sleeping|running)", shown) for rank in ranks(cluster))
     assert json.loads(cluster.file("/tmp/ranks.json").read_text()).keys() == listing(cluster, "slurm", job).keys()
+
+
+def test_ranks_of_a_heterogeneous_jobs_other_component_are_not_missing(cluster):
+    script = "srun --mpi=pmi2 /srv/bin/rank.mpich plain : /srv/bin/rank.mpich plain"
+    job = cluster.submit("slurm", script, "-n1", ":", "-N1", "-n2", "-o", "/dev/null")
+    wait_until(lambda: len(ranks(cluster)) == 3, "the ranks")
+    for asked, found in (([], [0, 1, 2]), ([job], [0, 1, 2]), ([f"{job}+1"], [1, 2])):
+        result = listing(cluster, "slurm", *asked)
+        assert sorted(row["rank"] for row in result["ranks"]) == found
+        assert not any(space["missing"] for space in result["namespaces"])
+
+
+def test_job_that_the_scheduler_does_not_have_is_said_to_be_unlisted(cluster, scheduler):
+    assert listing(cluster, scheduler, "9999")["notes"] == [f"{scheduler} does not list job 9999."]

@@ -77,7 +77,7 @@ class _Cleanup:
         traceless = any(not (some or each.rows) for each, some in zip(self.selections, self.targets))
         by_run = {target.run: target for some in self.targets for target in some}
         self.case = self.case._replace(targets=by_run, traceless=traceless)
-        self.findings = inquiry.judge(self.case)
+        self.findings = inquiry.judge(self.case, [host for host in inquiry.snapshots if host in self.fleet.asked])
         if not (self.fleet.failures or self.search.excluded) and (far_ends := inquiry.far_ends(self.case)):
             addresses = shorten(", ".join(far_ends), 200)
             inquiry.warnings.append(f"The job had ssh connections to {addresses}. Nothing outside its hosts is ended.")
@@ -93,11 +93,11 @@ class _Cleanup:
         own = {host for each, some in zip(self.selections, self.targets) if some for host in each.hosts}
         return [
             host
-            for host, snapshot in self.inquiry.snapshots.items()
-            if has_members(self.findings[host])
+            for host, findings in self.findings.items()
+            if has_members(findings)
             or self.inquiry.files.get(host)
             or (host in own and any(target.deleted for target in self.case.targets.values()))
-            or (snapshot.vanished and self.case.targets)
+            or (self.inquiry.snapshots[host].vanished and self.case.targets)
         ]
 
     # Act

@@ -6,13 +6,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..errors import JobwardenError, SchedulerError, SetupError, UsageError
+from ..runs import Run
 from ..schedulers.base import Job, Scheduler, Selector, State
 from .inquiry import Inquiry
 from .order import Order
 from .queue import Queue
 from .records import Record
 from .selection import Selection
-from .targets import Rows, earlier_keepers
+from .targets import Rows, earlier_keepers, session_view
 
 # A listing of running jobs stays good enough to act on for this long.
 _FRESH = 2
@@ -140,8 +141,24 @@ class Search:
     def _survey_new_hosts(self) -> bool:
         hosts = self._new_hosts()
         uids = {self.owner} if self.owner is not None else {u for each in self.selections for u in each.uids or [None]}
-        self.inquiry.survey(hosts, None if None in uids else {uid or 0 for uid in uids}, with_files=True)
+        sessions = self._new_sessions(hosts)
+        self.inquiry.survey([*hosts, *sessions], None if None in uids else {uid or 0 for uid in uids}, with_files=True)
+        for error in self.fleet.disown(sessions):
+            self.inquiry.warnings.append(f"{error}. A job's session runs there, so what it started by ssh may remain.")
+        for host in sessions.keys() & self.inquiry.snapshots.keys():
+            self.inquiry.snapshots[host] = view = session_view(self.inquiry.snapshots[host], sessions[host])
+            if view.processes:
+                self.inquiry.warnings.append(f"A job's session is on {host}. Nothing outside its hosts is ended.")
         return bool(hosts)
+
+    def _new_sessions(self, hosts: Sequence[str]) -> dict[str, set[Run]]:
+        """salloc runs a job's launcher on a login node. That is read for evidence, and nothing there is ended."""
+        sessions: dict[str, set[Run]] = {}
+        known = {*hosts, *self.fleet.asked}
+        for each in self.selections if hosts and self.order.hosts is None else ():
+            for job in (job for job in each.rows if job.session and job.session not in known):
+                sessions.setdefault(job.session, set()).add(job.run)
+        return sessions
 
     def follow_late_starters(self, started: frozenset[str]) -> bool:
         """Survey the hosts of jobs that began between our last listing and the delete."""

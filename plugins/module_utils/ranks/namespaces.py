@@ -54,10 +54,11 @@ class Namespace:
     ranks: list[Member] = field(default_factory=list)
     daemons: list[Member] = field(default_factory=list)
     launcher: Member | None = None
+    elsewhere: set[int | None] = field(default_factory=set)  # its ranks in other components of a heterogeneous job
 
     @property
     def missing(self) -> list[int]:
-        present = {member.rank for member in self.ranks}
+        present = {member.rank for member in self.ranks} | self.elsewhere
         return list(islice((rank for rank in range(self.size or 0) if rank not in present), MOST_MISSING))
 
 
@@ -75,6 +76,7 @@ def assemble(views: Mapping[str, View], standings: Mapping[str, Mapping[int, Sta
             space.links.update(held)
             space.ranks.append(member)
     found = _reunite(list(spaces.values()))
+    _introduce_components(found)
     _add_the_rest(found, views, standings)
     for space in found:
         _number(space)
@@ -151,6 +153,17 @@ def _reunite(spaces: list[Namespace]) -> list[Namespace]:
         else:
             whole.append(space)
     return whole
+
+
+def _introduce_components(spaces: Sequence[Namespace]) -> None:
+    """One launch can span several jobs. It is listed under each, and the others' ranks are not missing."""
+    launches: dict[tuple[object, ...], list[Namespace]] = {}
+    for space in (space for space in spaces if space.run and not space.name.endswith("-?")):
+        launches.setdefault((space.name, space.uid, space.size, *sorted(space.links)), []).append(space)
+    for parts in launches.values():
+        numbers = [member.rank for space in parts for member in space.ranks]
+        for space in parts if len(parts) > 1 and len(set(numbers)) == len(numbers) else ():
+            space.elsewhere = set(numbers)
 
 
 def _add_the_rest(

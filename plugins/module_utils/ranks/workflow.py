@@ -53,11 +53,15 @@ def list_ranks(question: Question, scheduler: Scheduler, fleet: Fleet) -> dict[s
         "clusters": {scheduler.name: scheduler.cluster_names()},
         "sample": question.sample,
     }
-    views: dict[str, View] = fleet.ask(
-        dict.fromkeys(hosts, request), question.sample, lambda _, data: View.decode(data)
-    )
+    sessions = {job.session for job in chosen if job.session and job.session not in hosts}
+    requests = dict.fromkeys([*hosts, *sessions], request)
+    views: dict[str, View] = fleet.ask(requests, question.sample, lambda _, data: View.decode(data))
     fleet.failures.update(impostors.find({host: view.snapshot for host, view in views.items()}, scheduler))
     views = {host: view for host, view in views.items() if host not in fleet.failures}
+    notes = [
+        f"{error}. A job's session runs there, so its ranks may not be tied to it." for error in fleet.disown(sessions)
+    ]
+    notes += [f"{scheduler.name} does not list job {s.id}." for s in selectors if not any(map(s.covers, chosen))]
     standings, _ = evidence.trace({host: view.snapshot for host, view in views.items()}, {}, {}, {})
     rows = Rows(jobs)
 
@@ -77,10 +81,14 @@ def list_ranks(question: Question, scheduler: Scheduler, fleet: Fleet) -> dict[s
     result: dict[str, Any] = {"version": VERSION, "scheduler": scheduler.name, "changed": False}
     result.update(namespaces=[], jobs=[], ranks=[], daemons=[])
     listed = {job.id: job for job in chosen}
+    parts: dict[str, list[str]] = {}  # the hosts of all components of each heterogeneous job
+    for part in (part for part in jobs if "+" in part.id):
+        parts.setdefault(part.number, []).extend(part.hosts)
     for space in spaces:
         job = job_of(space)
         listed.update({job.id: job} if job else {})
-        seen_whole = views.keys() >= set(job.hosts if job and job.hosts else everywhere or [""])
+        its_hosts = parts.get(job.number, job.hosts) if job else ()
+        seen_whole = views.keys() >= set(its_hosts or everywhere or [""])
         _describe(result, space, job, users[space.uid], seen_whole, question.daemons)
     for job in listed.values():
         its = sum(space["ranks"] for space in result["namespaces"] if space["job"] == job.id)
@@ -88,7 +96,7 @@ def list_ranks(question: Question, scheduler: Scheduler, fleet: Fleet) -> dict[s
         result["jobs"].append({**described, "hosts": list(job.hosts), "ranks": its})
     result["nodes"] = nodes.table(scheduler, hosts, result["ranks"]) if question.nodes else []
     result["hosts"] = fleet.coverage()
-    return _conclude(result, fleet, views)
+    return _conclude(result, fleet, views, notes)
 
 
 def _hosts(question: Question, scheduler: Scheduler, jobs: Sequence[Job]) -> tuple[list[str], list[str]]:
@@ -155,10 +163,10 @@ def _describe(
     )
 
 
-def _conclude(result: dict[str, Any], fleet: Fleet, views: Mapping[str, View]) -> dict[str, Any]:
+def _conclude(result: dict[str, Any], fleet: Fleet, views: Mapping[str, View], notes: list[str]) -> dict[str, Any]:
     problems = [(host, f"{error.cause}; its ranks are not listed.") for host, error in fleet.failures.items()]
     unread = [host for host, view in views.items() if any(p.clues.unread for p in view.snapshot.processes)]
-    notes = [f"{host}: reading some processes blocked, so they may lack their rank." for host in unread]
+    notes += [f"{host}: reading some processes blocked, so they may lack their rank." for host in unread]
     uids = {view.snapshot.uid for view in views.values()} - {0}
     notes += ["Only your own ranks can be seen without root."] * bool(uids)
     troubled = sum(bool(row["trouble"]) for row in result["ranks"]) + sum(

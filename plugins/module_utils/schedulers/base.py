@@ -68,11 +68,13 @@ class Job(NamedTuple):
     restarts: int = 0  # at least 1 if it was requeued, where the scheduler does not count
     notified: bool = False  # the scheduler warns it before killing it
     array_size: int = 0  # tasks submitted, where the scheduler says
+    session: str = ""  # where its script or shell runs, if that is none of its hosts: salloc's login node
     # Cleanup needs none of the rest, so only `Scheduler.describe` promises them.
     slots: int = 0
     time_limit: float | None = None
     directory: str = ""
     reason: str = ""  # why it waits
+    after: tuple[str, ...] = ()  # numbers of jobs that must each get further before it can start
     ending: Ending | None = None
 
     @property

@@ -147,6 +147,6 @@ def holders(jobs: Sequence[Job]) -> dict[str, list[Job]]:
     """The live jobs on each host, by its short name."""
     found: dict[str, list[Job]] = {}
     for job in jobs:
-        for host in job.hosts if job.alive else ():
+        for host in filter(None, (*job.hosts, job.session)) if job.alive else ():
             found.setdefault(short(host), []).append(job)
     return found

@@ -10,6 +10,7 @@ from typing import Any
 from ..errors import HostError, JobwardenError
 
 Request = Mapping[str, object]
+LONGEST_DEADLINE = 86400
 
 
 class Transport:
