@@ -14,6 +14,15 @@ class UsageError(JobwardenError):
     exit_status = 2
 
 
+class ChoiceError(UsageError):
+    """Several schedulers are set up. Each front has its own way to choose."""
+
+    def __init__(self, host: str, names: list[str], how: str = "--scheduler {0} or -e scheduler={0}") -> None:
+        cause = f"{host} has {' and '.join(names)}, and one id can mean a job in each"
+        super().__init__(f"{cause}. Choose with {how.format(names[0])}.")
+        self.host, self.names = host, names
+
+
 class SchedulerError(JobwardenError):
     """The scheduler refused, did not answer, or gave an answer that cannot be trusted to be whole."""
 

@@ -114,3 +114,19 @@ def test_check_mode_returns_the_script_and_changes_nothing(cluster):
     assert cluster.queue("slurm") == {}
     assert not cluster.file(planned["run_dir"]).exists()
     assert not cluster.file("/var/tmp/jobwarden-2003").exists()
+
+
+def test_lost_reply_and_refusal_are_handled_as_the_user_who_cannot_read_ansibles_copy_of_our_code(cluster, scheduler):
+    program, hold = {"slurm": ("sbatch", "--hold"), "gridengine": ("qsub", "-h")}[scheduler]
+    options = {"scheduler": scheduler, "user": "alice", "command": "true", "scheduler_options": hold}
+    lossy = f'#!/bin/sh\n/usr/bin/{program} "$@" >/dev/null && echo "Socket timed out" >&2; exit 1\n'
+    tasks = [
+        {"jobwarden.hpc.job_submit": {**options, "key": "lost"}, "register": "a"},
+        {"jobwarden.hpc.job_submit": {**options, "key": "no", "queue": "none"}, "register": "b", "ignore_errors": True},
+    ]
+
+    with cluster.temporary(f"/srv/bin/{program}", lossy):
+        found, refused = play(cluster, tasks)
+
+    assert list(cluster.queue(scheduler)) == [found["job"]]
+    assert {"slurm": "invalid partition", "gridengine": "unknown queue"}[scheduler] in refused["msg"]

@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from ..errors import JobwardenError, UsageError
+from ..errors import ChoiceError, JobwardenError, UsageError
 from ..head import Head
 from .base import Scheduler
 
@@ -72,11 +72,7 @@ def _detect(head: Head) -> Scheduler:
     if len(found) > 1:
         found = [scheduler for scheduler in found if scheduler.is_configured()] or found
     if len(found) > 1:
-        names = " and ".join(scheduler.name for scheduler in found)
-        raise UsageError(
-            f"{head.facts.hostname} has {names}, and one id can mean a job in each. "
-            f"Choose with --scheduler {found[0].name} or -e scheduler={found[0].name}."
-        )
+        raise ChoiceError(head.facts.hostname, [scheduler.name for scheduler in found])
     if not found:
         raise JobwardenError(
             f"no scheduler's commands are on the PATH of {head.facts.hostname}. Run this on the head node, "

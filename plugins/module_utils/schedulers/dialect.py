@@ -56,6 +56,7 @@ class Dialect(ABC):
     job_variable: ClassVar[str]
     array_variable: ClassVar[str] = ""  # where each task has an id of its own, the one of the whole array
     task_variable: ClassVar[str] = ""
+    array_option: ClassVar[str] = r"(?!)"  # how a word of the submit command that asks for an array begins
     lacks: ClassVar[frozenset[str]] = frozenset({"parallel_environment", "allocate"})
     # What may stand in a directive. A space, quote, comma or # could start another option or hide the rest.
     plain: ClassVar[str] = r"[\w.:=@+-]*"
@@ -99,9 +100,9 @@ class Dialect(ABC):
     def writes_own_output(self, files: Files) -> bool:
         return self.spools
 
-    def limited(self, job: Description, argv: list[str]) -> list[str]:
-        """The command under those limits that the scheduler does not enforce itself."""
-        return argv
+    def limited(self, job: Description, command: str) -> str:
+        """A subshell's text that runs the command, under those limits that the scheduler does not enforce itself."""
+        return f"exec {command}"
 
     def submit(self, job: Description, files: Files, script: str) -> Accepted:
         command = self.command(job, files, script)

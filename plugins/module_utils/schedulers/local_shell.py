@@ -29,9 +29,14 @@ class Shell(Dialect):
         if job.nodes > 1:
             raise self.cannot(f"use {job.nodes} nodes", "It has only this host, so leave per_node out.")
 
-    def limited(self, job: Description, argv: list[str]) -> list[str]:
-        # Without --foreground the command would get a process group of its own, which a delete would miss.
-        return ["timeout", "--foreground", "--kill-after=10", str(job.walltime), *argv] if job.walltime else argv
+    def limited(self, job: Description, command: str) -> str:
+        if not job.walltime:
+            return super().limited(job, command)
+        # Without --foreground the command would get a process group of its own, which a delete would miss. With it,
+        # timeout signals only its child. So we signal the group, if it is the job's and not that of a run by hand.
+        timed = f"timeout --foreground --kill-after=10 {job.walltime} {command}"
+        rest = f'[ $SECONDS -lt {job.walltime} ] || [ $PPID != "${{{JOB}%-*}}" ] || kill 0'
+        return f"trap : TERM INT && {{ {timed}; status=$?; {rest}; exit $status; }}"
 
     def command(self, job: Description, files: Files, script: str) -> Command:
         return Command(["/bin/bash", files.name("sh")])

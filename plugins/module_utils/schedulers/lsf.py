@@ -136,6 +136,7 @@ class Bsub(Dialect):
     reply = r"Job <(?P<id>\d+)> is submitted to .*"
     job_variable = "LSB_JOBID"
     task_variable = "LSB_JOBINDEX"
+    array_option = r"[^\[ ]*\[\d[\d,:-]*\](%\d+)?$"
     spools = True
 
     def options(self, job: Description, files: Files) -> list[Option]:

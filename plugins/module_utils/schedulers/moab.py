@@ -124,6 +124,7 @@ class Msub(Dialect):
     reply = bare_reply = _ID
     job_variable = "MOAB_JOBID"
     task_variable = "MOAB_JOBARRAYINDEX"
+    array_option = r"-t"
     spools = True
 
     def options(self, job: Description, files: Files) -> list[Option]:

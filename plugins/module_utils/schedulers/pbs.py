@@ -68,6 +68,7 @@ def epoch(text: str) -> float:
 
 class Qsub(pbs_family.Qsub):
     task_variable = "PBS_ARRAY_INDEX"
+    array_option = r"-J"
 
     def options(self, job: Description, files: Files) -> list[Option]:
         tasks = self.single_range(job.array) if job.array else None

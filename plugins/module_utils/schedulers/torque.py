@@ -44,6 +44,7 @@ def parse_listing(xml: str) -> list[Job]:
 
 class Qsub(pbs_family.Qsub):
     task_variable = "PBS_ARRAYID"
+    array_option = r"-t"
 
     def options(self, job: Description, files: Files) -> list[Option]:
         conditions = [f"{kind}{'array' * ('[]' in text)}:{text}" for kind, text in pbs_family.conditions(self, job)]

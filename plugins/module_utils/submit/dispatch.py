@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import time
 from typing import NamedTuple
 
@@ -82,6 +83,9 @@ def send(job: Description, place: RunDirectory, dialect: Dialect) -> Submission:
 
 def file_receipt(submission: Submission, dialect: Dialect) -> None:
     scheduler, receipt = dialect.scheduler, submission.receipt
+    # The tasks of an array that raw options made share one note, so only the scheduler can say how they ended.
+    if not receipt.tasks and any(re.match(dialect.array_option, word) for word in submission.command[1:]):
+        return
     # Another cluster's id means some other job here.
     if receipt.job and (not submission.cluster or submission.cluster in scheduler.cluster_names()):
         receipts.keep(scheduler.name, scheduler.parse_id(receipt.job).number, receipt)
@@ -119,7 +123,7 @@ def _attend(job: Description, planned: Submission, dialect: Dialect) -> Submissi
 
 def _recover(job: Description, receipt: Receipt, dialect: Dialect, error: SchedulerError) -> Accepted:
     uncertain = isinstance(error, UncertainError)
-    with contextlib.suppress(SchedulerError):
+    with contextlib.suppress(JobwardenError, OSError):
         # A lost reply may be worded like a refusal, and a key must not depend on our knowing every wording.
         if (uncertain or job.key) and (found := _lost_job(receipt, dialect)):
             return Accepted(found, remarks=f"{error}; but the job is there")

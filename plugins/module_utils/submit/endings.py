@@ -14,6 +14,7 @@ from .receipts import Receipt
 
 # A listed job that is this much younger than our receipt has been given the id again.
 _CLOCKS_AGREE_WITHIN = 3600
+_VAGUE = (Ending(Outcome.KILLED), Ending(Outcome.UNKNOWN))
 _BADNESS = {outcome: rank for rank, outcome in enumerate(Outcome)}
 
 
@@ -73,7 +74,7 @@ class Trail:
     def is_certain(self) -> bool:
         """Whether neither the accounts nor a slow file server could add to it."""
         endings = self.endings().values()
-        return bool(endings) and all(each and each != Ending(Outcome.KILLED) for each in endings)
+        return bool(endings) and all(each and each not in _VAGUE for each in endings)
 
     def expects_accounts(self) -> bool:
         """Whether they are worth waiting for: nothing else can tell, or the job may have run out of time."""

@@ -6,6 +6,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from ..schedulers.dialect import Files
 from .script import STATUS_VERSION
 
 VERSION = 1
+_STOPPED_FROM = 124  # the exit status of timeout; those of signals are higher
 
 
 class Receipt(NamedTuple):
@@ -56,10 +58,15 @@ class Receipt(NamedTuple):
         note = self.note(task)
         if note is None:
             return None
+        # Somebody may have submitted the script again, and an earlier job may have had the same files.
+        ours, writer = (re.match(r"\d+", str(text)) for text in (self.job, note.get("job")))
+        if ours and writer and ours[0] != writer[0]:
+            return Ending(Outcome.UNKNOWN)
         status, seconds = note.get("exit_status"), note.get("seconds")
         if not isinstance(status, int) or not isinstance(seconds, int):
             return Ending(Outcome.KILLED)
-        if status and 0 < self.walltime <= seconds:
+        # Schedulers round a limit up or extend it, so a command that failed by itself afterwards has not timed out.
+        if (status >= _STOPPED_FROM or (status and note.get("stopped"))) and 0 < self.walltime <= seconds:
             return Ending(Outcome.TIMEOUT, status)
         return Ending(Outcome.CANCELLED, status) if note.get("stopped") else Ending.of(status)
 

@@ -69,6 +69,8 @@ class RunDirectory:
         """job.sh, or job.2.sh beside an earlier job's."""
         for number in itertools.count(1):
             files = Files(self.parent, "job" if number == 1 else f"job.{number}")
+            if os.path.lexists(files.path("status")):  # it would pass for ours
+                continue
             with contextlib.suppress(FileExistsError):
                 os.close(os.open(files.path("sh"), os.O_CREAT | os.O_EXCL, 0o777))
                 self._made.append(files.path("sh"))

@@ -17,8 +17,8 @@ def render(job: Description, files: Files, dialect: Dialect) -> str:
     fields = f'"version": {STATUS_VERSION}, "job": "%s", "exit_status": %s, "seconds": %s, "stopped": %s'
     variable = (job.array and dialect.array_variable) or dialect.job_variable
     values = f'"${variable}" "$1" "$SECONDS" "$jobwarden_stopped"'
-    argv = dialect.limited(job, launch(job)) if job.command else []
-    run = f"(cd {quote(job.directory)} && exec {join(argv) or '${SHELL:-/bin/bash}'})"
+    command = dialect.limited(job, join(launch(job))) if job.command else "exec ${SHELL:-/bin/bash}"
+    run = f"(cd {quote(job.directory)} && {command})"
     if job.interactive and job.command:
         run += f" 2>&1 | tee -ia {output}"
     lines = [

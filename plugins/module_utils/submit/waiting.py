@@ -13,6 +13,7 @@ from ..schedulers.base import Job, Outcome, Scheduler, State
 from ..text import count, printable, shorten
 from . import endings
 from .endings import Trail
+from .obstacles import Obstacles
 
 VERSION = 1
 # Seconds for which we bear with a scheduler that has stopped answering, as it does while it restarts.
@@ -32,21 +33,22 @@ def wait(
     trails = [Trail(scheduler, selector) for selector in dict.fromkeys(map(scheduler.parse_id, ids))]
     end = time.monotonic() + (math.inf if timeout is None else timeout)
     # The first look is the thorough one: it cannot take a hidden job for a finished one.
-    _show(trails, scheduler.describe([trail.selector for trail in trails]))
+    obstacles = Obstacles(scheduler)
+    _show(trails, obstacles.look(trails, scheduler.describe))
     answered = time.monotonic()
     for pause in _pauses(interval):
-        waiting = [trail for trail in trails if trail.alive and not _is_stuck(trail)]
+        waiting = [trail for trail in trails if trail.alive and not obstacles.stop(trail)]
         if not waiting or time.monotonic() >= end:
             break
         time.sleep(max(0, min(pause, end - time.monotonic())))
         try:
-            _show(waiting, scheduler.poll([trail.selector for trail in waiting]))
+            _show(waiting, obstacles.look(waiting, scheduler.poll))
             answered = time.monotonic()
         except SchedulerError:
             if time.monotonic() - answered > OUTAGE or time.monotonic() >= end:
                 raise
     _settle(scheduler, [trail for trail in trails if not trail.alive])
-    return _result(scheduler.name, [row(trail) for trail in trails])
+    return _result(scheduler.name, [row(trail, obstacles.stop(trail)) for trail in trails])
 
 
 def _pauses(interval: float | None) -> Iterator[float]:
@@ -60,11 +62,6 @@ def _show(trails: Sequence[Trail], jobs: Sequence[Job]) -> None:
     families = endings.families(jobs)
     for trail in trails:
         trail.observe(families.get(trail.selector.number, ()))
-
-
-def _is_stuck(trail: Trail) -> bool:
-    """Only a person can move it on."""
-    return all(job.state is State.ERROR or job.reason == "DependencyNeverSatisfied" for job in trail.alive)
 
 
 def _settle(scheduler: Scheduler, trails: Sequence[Trail]) -> None:
@@ -81,11 +78,11 @@ def _settle(scheduler: Scheduler, trails: Sequence[Trail]) -> None:
     endings.consult_history(scheduler, trails)
 
 
-def row(trail: Trail) -> dict[str, Any]:
+def row(trail: Trail, is_stuck: bool) -> dict[str, Any]:
     verdict = None if trail.alive else trail.verdict()
     ending, tasks = verdict or (None, {})
     if trail.alive:
-        state = State.ERROR.value if _is_stuck(trail) else trail.alive[0].state.value
+        state = State.ERROR.value if is_stuck else trail.alive[0].state.value
     else:
         state = (ending.outcome if ending else Outcome.UNKNOWN).value
     return {

@@ -93,7 +93,12 @@ def _checked(order: Order, site: profiles.Profile, dialect: Dialect, home: str) 
     for number, request in enumerate(order.requests, 1):
         try:
             job = policy.fit(request, site, dialect.packs)
-            directory = home + job.directory[1:] if job.directory.partition("/")[0] == "~" else job.directory
+            is_own = job.directory.partition("/")[0] == "~"
+            directory = home + job.directory[1:] if is_own else os.path.expanduser(job.directory)
+            if directory.startswith("~"):
+                raise UsageError(
+                    f"the directory {directory} names no user's home. For a name with a ~, put ./ before it."
+                )
             job = job._replace(directory=os.path.normpath(os.path.join(order.start or home, directory)))
             dispatch.preview(job, Files(job.directory), dialect)
         except UsageError as error:

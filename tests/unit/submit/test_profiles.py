@@ -37,7 +37,11 @@ def test_every_shipped_profile_takes_a_parallel_job(cluster):
 @pytest.mark.parametrize(
     ("cluster", "line", "expected"),
     [
-        ("cekon", "10", ["salloc --job-name=job --ntasks=10 --nodes=3 --ntasks-per-node=4 /bin/bash"]),
+        (
+            "cekon",
+            "10",
+            ["salloc --kill-command=TERM --job-name=job --ntasks=10 --nodes=3 --ntasks-per-node=4 /bin/bash"],
+        ),
         ("Jureca", "48", ["--nodes=2", "--time=00:30:00", "--partition=batch", "--gres=mem128"]),
         ("Jureca", "31", ["--nodes=2", "--ntasks-per-node=16"]),
         ("Jureca", "24 -Jureca-partition mem512", ["--partition=mem512", "--gres=mem512"]),

@@ -63,6 +63,8 @@ def parse_table(xml: str) -> list[Job]:
         fields = {child.tag: child.text or "" for child in row}
         queue, _, host = fields.get("queue_name", queue).partition("@")
         job = _job(fields, queue, row.findtext("hard_request[@name='h_rt']") if "hard_request" in fields else None)
+        if "predecessor_jobs" in fields:
+            job = job._replace(after=tuple(each.text or "" for each in row.iter("predecessor_jobs")))
         master = fields.get("master") == "MASTER"
         if master or job.id not in jobs:
             jobs[job.id] = job

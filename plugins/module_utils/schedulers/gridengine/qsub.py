@@ -42,6 +42,7 @@ class Qsub(Dialect):
     bare_reply = r"(?P<id>\d+)(?:\.\d+-\d+:\d+)?"
     job_variable = "JOB_ID"
     task_variable = "SGE_TASK_ID"
+    array_option = r"-t$"
     lacks = frozenset({"after_ok", "allocate"})
     plain = r"[\w.:=@+*|-]*"
     packs = False

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from ...commands import Command
@@ -12,7 +13,7 @@ from ...submit.units import clock_seconds
 from ..base import Ending, Job, Outcome, Selector, State, parse_tasks
 from . import squeue
 
-FIELDS = (*squeue.FIELDS, "NumCPUs", "TimeLimit", "WorkDir", "exit_code")
+FIELDS = (*squeue.FIELDS, "NumCPUs", "TimeLimit", "WorkDir", "exit_code", "Dependency")
 
 _REASON = FIELDS.index("Reason")
 _OUTCOMES = {
@@ -27,12 +28,14 @@ _OUTCOMES = {
 def job(row: Sequence[str]) -> Job:
     """A row of FIELDS."""
     brief = squeue.job(row)
-    cpus, limit, directory, code = row[len(squeue.FIELDS) :]
+    cpus, limit, directory, code, dependency = row[len(squeue.FIELDS) :]
     return brief._replace(
         slots=int(cpus) if cpus.isdigit() else 0,
         time_limit=clock_seconds(limit),
         directory=directory,
         reason=row[_REASON] if brief.state in (State.PENDING, State.HELD) and row[_REASON] != "None" else "",
+        # With a question mark, any one of the conditions will do.
+        after=() if "?" in dependency else tuple(re.findall(r":(\d+)(?:_\*|\+\d+)?\(unfulfilled", dependency)),
         ending=None if brief.alive else _ending(brief.native_state, code),
     )
 

@@ -23,6 +23,7 @@ class Sbatch(Dialect):
     job_variable = "SLURM_JOB_ID"
     array_variable = "SLURM_ARRAY_JOB_ID"
     task_variable = "SLURM_ARRAY_TASK_ID"
+    array_option = r"-a|--ar"
     lacks = frozenset({"parallel_environment"})
     plain = r".*"
 
@@ -69,7 +70,9 @@ class Sbatch(Dialect):
         # SBATCH_PARTITION and its like beat a directive, and only the command line beats them.
         arguments = self.arguments(job, files)
         if job.interactive or job.allocate:
-            return Command(["salloc", *arguments, "/bin/bash", files.name("sh")])
+            # The script runs on this host, where nothing else would end it when the job is deleted or out of time.
+            ending = [] if job.interactive else ["--kill-command=TERM"]
+            return Command(["salloc", *ending, *arguments, "/bin/bash", files.name("sh")])
         return Command(["sbatch", *arguments, files.name("sh")], unset=_MISLEADING)
 
     def submit(self, job: Description, files: Files, script: str) -> Accepted:
