@@ -28,6 +28,12 @@ def timestamp(when: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(when)) + f".{int(when % 1 * 1000):03}Z"
 
 
+def directory() -> str:
+    """Where the caller's entries go."""
+    site = settings.load()
+    return os.path.join(site["log_dir"], USERS) if site["log_managed"] and os.geteuid() else storage.log_directory()
+
+
 def append(log: str, entries: Iterable[Mapping[str, object]]) -> None:
     """Add entries to the named log on this host. An entry without a `time` gets the present one."""
     now = timestamp(time.time())
@@ -38,10 +44,8 @@ def append(log: str, entries: Iterable[Mapping[str, object]]) -> None:
     if site["log_syslog"]:
         _copy_to_syslog(site["log_syslog"], log, lines)
     uid, managed = os.geteuid(), site["log_managed"]
-    if managed and uid != 0:  # root cannot safely rotate users' files, so each month has its own
-        path = os.path.join(site["log_dir"], USERS, f"{log}.{uid}.{now[:7]}.jsonl")
-    else:
-        path = os.path.join(storage.log_directory(), f"{log}.jsonl")
+    # Root cannot safely rotate users' files, so each month has its own.
+    path = os.path.join(directory(), f"{log}.{uid}.{now[:7]}.jsonl" if managed and uid != 0 else f"{log}.jsonl")
     try:
         if not managed:  # a managed directory that is missing is a disk that is not mounted
             storage.make_directory(os.path.dirname(path))

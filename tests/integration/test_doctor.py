@@ -46,3 +46,10 @@ def test_slow_work_shows_progress_on_a_terminal_and_nothing_in_a_pipe(cluster):
     progress, _, rest = terminal.rpartition("\x1b[K")
     assert "surveying: 1 of 2 hosts" in progress
     assert (rest, piped.stderr) == (piped.stdout, "")
+
+
+def test_managed_log_directory_that_is_not_mounted_fails_for_root_and_for_a_user(cluster):
+    settings = '{"log_dir": "/tmp/not mounted", "log_managed": true}'
+    with cluster.temporary("/etc/jobwarden/logs.json", settings, mode=0o644):
+        for user in ("root", "alice"):
+            assert mentions(doctor(cluster, "--scheduler=slurm", status=1, user=user), "fail log", "/tmp/not mounted")

@@ -70,8 +70,12 @@ def _head(head: Head) -> Iterator[Check]:
             "privileges", WARN, f"as {head.facts.who} you can clean only your own jobs", "Use root for others'."
         )
     for name, (path, writable) in head.call("checkup")["places"].items():
-        fix = f"Make room there, or set {name}_dir in the site's settings. No job is deleted without it."
-        yield Check(name, OK, path) if writable else Check(name, FAIL, f"{path} is full or cannot be written", fix)
+        fix = f"Mount it, make room there, or set {name}_dir in the site's settings. No job is deleted without it."
+        yield (
+            Check(name, OK, path)
+            if writable
+            else Check(name, FAIL, f"{path} is missing, full or cannot be written", fix)
+        )
     try:
         policy.exemptions(head)
     except JobwardenError as error:

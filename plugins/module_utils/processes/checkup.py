@@ -10,17 +10,19 @@ import re
 import sys
 from typing import Any
 
-from .. import storage
+from .. import audit, settings, storage
 from . import signals
 
 
 def answer() -> dict[str, Any]:
-    places = {"state": storage.state_directory(), "log": storage.log_directory()}
+    state, log = storage.state_directory(), audit.directory()
+    # A managed log directory is never made: one that is missing is a disk that is not mounted.
+    has_log = _has_room(log) and (os.path.isdir(log) or not settings.load()["log_managed"])
     return {
         "python": "{}.{}".format(*sys.version_info),
         "uid": os.geteuid(),
         "pidfd": signals.has_pidfds(),
-        "places": {name: (path, _has_room(path)) for name, path in places.items()},
+        "places": {"state": (state, _has_room(state)), "log": (log, has_log)},
         "paused": storage.is_paused(),
         "adopts": any(map(_adopts, glob.glob("/etc/pam.d/*"))),
     }
