@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,6 +12,8 @@ from ..module_utils import storage
 from ..plugin_utils import delivery
 from ..plugin_utils.info_action import InfoAction
 from ..plugin_utils.priority_page import page
+
+PATHS = ("config", "stats_dir", "snapshot", "save", "try_config")
 
 
 class ActionModule(InfoAction):
@@ -19,6 +23,16 @@ class ActionModule(InfoAction):
         path = self._task.args.get("html")
         if path:
             storage.check_destination(path)
+        if self._connection.transport == "local":  # the module starts in the playbook's directory
+            given = {
+                name: os.path.expandvars(os.path.expanduser(str(arguments[name])))
+                for name in PATHS
+                if arguments.get(name)
+            }
+            arguments = {**arguments, **{name: os.path.abspath(value) for name, value in given.items()}}
+        # Ansible would split PriorityWeightTRES=CPU=1,Mem=2 at its comma.
+        if isinstance(text := arguments.get("set"), str) and re.fullmatch(r"(?i)Priority(WeightTRES|Flags)=\S*", text):
+            arguments = {**arguments, "set": dict([text.split("=", 1)])}
         result = super().execute(arguments, task_vars)
         if path and "version" in result:
             storage.save(path, page(result))

@@ -1,5 +1,6 @@
 """The Slurm model against a real slurmctld with accounting."""
 
+import json
 import re
 
 import pytest
@@ -188,3 +189,12 @@ def test_maui_policy_can_be_tried_on_the_queue(cluster, queue):
     priorities = {job["id"]: job["priority"] for job in report(cluster, "--config", "/tmp/maui.cfg")["jobs"]}
     expected = {"urgent": 1020, "wide": 100, "plain": 51, "floored": 51, "both": 7}
     assert list(priorities.items()) == [(queue[name], priority) for name, priority in expected.items()]
+
+
+def test_playbook_takes_paths_from_the_current_directory_and_a_setting_with_commas(cluster, queue):
+    cluster.playbook("priority_report", save="saved.json")
+    tried = "PriorityWeightTRES=CPU=1000,Mem=2000"
+    cluster.playbook("priority_report", "-e", f"what_if={tried}", snapshot="saved.json", report="report.json")
+    assert cluster.file("/home/root/saved.json").exists()
+    what_if = json.loads(cluster.file("/home/root/report.json").read_text())["what_if"]
+    assert what_if["set"] == {"PriorityWeightTRES": "CPU=1000,Mem=2000"}

@@ -7,7 +7,7 @@ import math
 from typing import Any
 
 from ..errors import JobwardenError, UsageError
-from .model import Model, Ranking
+from .model import Model, Ranking, names
 
 HORIZON = 365 * 86400
 # Caps and deadlines bend the curves, so they are followed in small steps before the crossing is pinned down.
@@ -47,7 +47,7 @@ def _row(model: Model, ranking: Ranking, job: str) -> int:
     if row is not None:
         return row
     for other in model.ineligible:
-        if other.id == job:
+        if names(job, other.id):
             raise JobwardenError(f"job {job} has no place in the order: {other.reason}")
     raise JobwardenError(f"job {job} is not among the waiting jobs")
 

@@ -3,15 +3,18 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import ClassVar, NamedTuple
 
 from ..errors import UsageError
+from ..schedulers.base import parse_tasks
 from .snapshot import Snapshot
 
 Column = Sequence[float]
+_TASKS = re.compile(r"(\d+[._])\[?([\d,:-]{1,10000})(?:%\d+)?\]?", re.ASCII)
 
 
 class Labels(NamedTuple):
@@ -65,12 +68,26 @@ class Ranking(NamedTuple):
         return max(self.factors, key=lambda name: self.factors[name][ahead] - self.factors[name][behind])
 
     def row_of(self, job: str) -> int | None:
-        """The best-placed row of `12`, of a part of it such as `12_[1-9]` or `12.server`, or of `12@partition`."""
+        """The best-placed row that `job` names, or `job@partition`."""
         ids, queues = self.labels.ids, self.labels.queues
         wanted, _, queue = job.partition("@")
-        rows = [row for row in self.order if ids[row].startswith(wanted) and queue in ("", queues[row])]
+        stem = task[1] if (task := _TASKS.fullmatch(wanted)) else wanted
+        rows = [row for row in self.order if ids[row].startswith(stem) and queue in ("", queues[row])]
         exact = [row for row in rows if ids[row] == wanted]
-        return next(iter(exact or [row for row in rows if ids[row][len(wanted)] in "._+["]), None)
+        return next(iter(exact or [row for row in rows if names(wanted, ids[row])]), None)
+
+
+def names(wanted: str, listed: str) -> bool:
+    """Whether a row is the job, a part of it such as `12_[1-9]` or `12.server`, or a range that has the task."""
+    if listed == wanted or (listed.startswith(wanted) and listed[len(wanted)] in "._+["):
+        return True
+    task, tasks = _TASKS.fullmatch(wanted), _TASKS.fullmatch(listed)
+    if not (task and tasks and task[1] == tasks[1] and task[2].isdigit() and len(task[2]) < 11):
+        return False
+    try:
+        return any(int(task[2]) in span for span in parse_tasks(tasks[2]))
+    except ValueError:  # a list that the scheduler has cut short
+        return False
 
 
 class Change(NamedTuple):

@@ -102,3 +102,19 @@ def test_a_deadline_overtakes_when_the_whole_queue_is_scaled_again(gridengine):
 def test_what_cannot_be_predicted_is_refused(request, model, option, advice):
     done = request.getfixturevalue(model)(option)
     assert done.status == 2 and advice in done.err
+
+
+def test_array_is_known_by_its_number_and_by_each_waiting_task(slurm):
+    for job in ("4", "4_3"):
+        assert "4_[1-5]" in json.dumps(slurm("--explain", job, "7").result["explanation"])
+    assert "not among the waiting" in slurm("--explain", "4_6", "7").err
+    assert slurm("--set=Nice[4]=-500").jobs["4_[1-5]"]["parts"]["nice"] == 500
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("", "is not a slurm.conf"), ("a:x:0\n", "is not a slurm.conf"), ("\nPriorityWeightJobSze=9\n", "new.conf:2")],
+)
+def test_file_that_slurm_would_not_take_is_not_read_as_all_defaults(slurm, tmp_path, text, words):
+    (tmp_path / "new.conf").write_text(text)
+    assert words in slurm("--try-config=new.conf").err

@@ -180,8 +180,7 @@ class Slurm(Model):
             policy.set(name, value)
         if flags := policy.unmodelled_flags() ^ self.applied.unmodelled_flags():
             raise UsageError(f"the effect of changing PriorityFlags {', '.join(sorted(flags))} cannot be predicted")
-        if unknown := policy.nices.keys() - set(self.labels.ids):
-            raise UsageError(f"Nice[{min(unknown)}]: no eligible job has that id")
+        policy.nices = self._nices_by_row(policy.nices)
         for factor in ("association", "fairshare", "qos"):
             turned_on = policy.weights[factor] and not self.applied.weights[factor]
             if turned_on and set(self._estimates(factor, policy, 0)) == {None}:
@@ -190,6 +189,16 @@ class Slurm(Model):
                     "not answer, or knows none of these jobs' users"
                 )
         return other
+
+    def _nices_by_row(self, nices: Mapping[str, float]) -> dict[str, float]:
+        """An array's number stands for all of its rows."""
+        found = {}
+        for job, nice in nices.items():
+            rows = [listed for listed in self.labels.ids if job in (listed, listed.partition("_")[0])]
+            if not rows:
+                raise UsageError(f"Nice[{job}]: no eligible job or array has that id")
+            found.update(dict.fromkeys(rows, nice))
+        return found
 
     def narrowed(self, rows: Sequence[int]) -> Slurm:
         other = Slurm(self.snapshot.only(rows))

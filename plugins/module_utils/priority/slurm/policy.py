@@ -29,6 +29,7 @@ DEFAULTS = {
     "PriorityFlags": "",
 }
 _SPELLING = {name.lower(): name for name in DEFAULTS}
+_OF_ANY_CONF = ("clustername", "partitionname")
 _INDEXED = ("PriorityTier[PARTITION]", "PriorityJobFactor[PARTITION]", "Priority[QOS]", "Nice[JOB]")
 _UNNORMALISED = {"association": "ASSOC", "partition": "PART", "qos": "QOS", "tres": "TRES"}
 _MODELLED_FLAGS = {"SMALL_RELATIVE_TO_TIME", "NO_NORMAL_ALL", *(f"NO_NORMAL_{end}" for end in _UNNORMALISED.values())}
@@ -101,8 +102,14 @@ class Policy:
         for name, default in DEFAULTS.items():
             self.set(name, default)
         inherited = {"prioritytier": "1", "priorityjobfactor": "1"}
-        for place, pairs in _lines([path]):
+        lines = list(_lines([path]))
+        if not any(key.startswith("priority") or key in _OF_ANY_CONF for _, pairs in lines for key in pairs):
+            raise JobwardenError(f"{path} is not a slurm.conf: it has no priority setting, ClusterName or partition")
+        for place, pairs in lines:
             try:
+                for key in pairs.keys() - _SPELLING.keys():
+                    if key.startswith("priorityweight"):
+                        raise UsageError(f"Slurm has no setting {key}; it has {', '.join(DEFAULTS)}")
                 if "priority" in pairs:  # the old name of both
                     pairs = {**dict.fromkeys(inherited, pairs["priority"]), **pairs}
                 own = {key: pairs.get(key, value) for key, value in inherited.items()}
