@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .errors import JobwardenError, UsageError
@@ -24,3 +24,13 @@ def compile_query(expression: str) -> Callable[[Any], Any]:
 
     search = guarded(jmespath.compile, expression).search
     return lambda data: guarded(search, data)
+
+
+def apply(query: Callable[[Any], Any], result: Mapping[str, Any]) -> Any:
+    """Some queries fail only on their data. By then the work is done, and that must not be lost."""
+    try:
+        return query(result)
+    except UsageError as error:
+        if not result.get("changed"):
+            raise
+        raise JobwardenError(f"{error}. The work was done: {result.get('msg')}") from None

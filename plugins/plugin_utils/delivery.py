@@ -13,7 +13,7 @@ from ansible.utils.display import Display
 from ..module_utils import storage
 from ..module_utils.errors import JobwardenError
 from ..module_utils.module_front import outcome
-from ..module_utils.query import compile_query
+from ..module_utils.query import apply, compile_query
 
 OPTIONS: dict[str, dict[str, Any]] = {"report": {"type": "path"}, "print_table": {"type": "bool", "default": False}}
 QUERY_OPTION: dict[str, dict[str, Any]] = {"query": {"type": "str"}}
@@ -35,7 +35,7 @@ def deliver(
         # Results of our own have a version. Any other is a bare failure, and Ansible shows its message.
         if "version" in result and boolean(options.get("print_table") or False) and not quiet:
             Display().display("\n".join(lines(result)))
-        return {**result, "query_result": query(result)} if query and "version" in result else result
+        return {**result, "query_result": apply(query, result)} if query and "version" in result else result
 
     result = outcome(checked_work)
     if report:

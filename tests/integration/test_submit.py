@@ -301,3 +301,29 @@ def test_admins_profile_claims_its_host_and_sets_defaults_and_limits(cluster):
     assert {"--nodes=3", "--ntasks-per-node=2", "--time=00:09:00"} <= set(job["submit_command"])
     assert (job["job"], cluster.file(job["run_dir"]).exists(), cluster.queue("slurm")) == (None, False, {})
     assert "ours allows at most 3 nodes" in refused.stderr
+
+
+def test_query_that_fails_on_the_result_still_gives_the_id(cluster):
+    done = attempt(cluster, "slurm", "--query=length(changed)", HOLD["slurm"], "true")
+    (job,) = cluster.queue("slurm")
+    assert (done.returncode, f"Submitted job {job} " in done.stderr) == (1, True)
+
+
+def test_directory_may_name_a_users_home(cluster):
+    assert submit(cluster, "slurm", "--dry-run", "-C~alice/x", "true")["run_dir"].startswith("/home/alice/x/")
+    assert "names no user's home" in attempt(cluster, "slurm", "-C~nobody-here/x", "true").stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "words"),
+    [
+        ("jobwarden submit --scheduler slurm --timeout 9999999 true", 2, "more than a day"),
+        ("jobwarden sweep --scheduler slurm --deadline 9999999", 2, "more than a day"),
+        ("jobwarden cleanup --scheduler slurm --grace 9999999 7001", 2, "more than a day"),
+        ("jobwarden jobs --scheduler slurm >/dev/full", 1, "No space left"),
+        ("uginfo", 2, "-cluster gridengine or UGSUBMIT_TYPE"),
+    ],
+)
+def test_fault_is_one_line_that_names_its_cause(cluster, line, status, words):
+    done = cluster.run(line, user="alice", check=False)
+    assert (done.returncode, words in done.stderr, done.stderr.count("\n")) == (status, True, 1)

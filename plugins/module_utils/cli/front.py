@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..errors import JobwardenError
-from ..query import compile_query
+from ..query import apply, compile_query
 from ..text import printable
 
 
@@ -45,7 +45,7 @@ def seconds(text: str) -> float:
 def show(arguments: argparse.Namespace, result: Mapping[str, Any], lines: Callable[[], Iterable[str]]) -> None:
     """Print a result as the flags ask: for a person, as JSON, or through a query."""
     if arguments.query or arguments.json:
-        data = arguments.query(result) if arguments.query else result
+        data = apply(arguments.query, result) if arguments.query else result
         print(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
     else:
         sys.stdout.writelines(f"{line}\n" for line in lines())
@@ -68,3 +68,7 @@ def guarded(program: str, work: Callable[[], int]) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except OSError as error:  # a full disk under a redirection, say
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        print(f"{program}: {printable(str(error))}", file=sys.stderr)
+        return 1

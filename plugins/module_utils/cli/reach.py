@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import fleet, schedulers, settings
-from ..errors import UsageError
+from ..errors import ChoiceError, UsageError
 from ..head import Head
 from ..schedulers.base import Scheduler
 from ..transports.openssh import OpenSSH
@@ -60,8 +60,8 @@ def cluster(scheduler: str | None, *how: Any, tie: str | None = None) -> Iterato
         head = Head(timeout=reached.deadline)
         try:
             chosen = schedulers.choose(head, scheduler)
-        except UsageError:
-            if not tie or scheduler or head.facts.settings["scheduler"] != "auto":
+        except ChoiceError:
+            if not tie:
                 raise
             chosen = schedulers.choose(head, tie)
         yield chosen, reached

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from ..errors import UsageError
+from ..errors import ChoiceError, UsageError
 from ..head import Head
 from ..schedulers.base import Scheduler
 from ..submit import description, profiles
@@ -89,7 +89,10 @@ def parse(argv: Sequence[str], known: Collection[str], site_flags: bool = False)
 
 
 def cluster(call: Call, head: Head) -> tuple[Scheduler, Profile]:
-    return profiles.locate(head, call.flags.get("-cluster") or os.environ.get("UGSUBMIT_TYPE"), None, shipped=True)
+    try:
+        return profiles.locate(head, call.flags.get("-cluster") or os.environ.get("UGSUBMIT_TYPE"), None, shipped=True)
+    except ChoiceError as error:
+        raise ChoiceError(error.host, error.names, "-cluster {0} or UGSUBMIT_TYPE={0}") from None
 
 
 def email(call: Call) -> str:
