@@ -120,3 +120,14 @@ def test_damaged_line_is_reported_and_hides_no_other(lab):
 def test_directory_that_is_not_ours_or_not_mounted_is_refused(lab):
     assert "directory of jobwarden's own" in refusal(lab, "logs", logs_dir="/var/log")
     assert "Mount the shared file system" in refusal(lab, "logs", logs_dir="/mnt/jobwarden", logs_shared=True)
+
+
+def test_missing_logrotate_is_noticed_under_a_login_shell_that_is_csh(lab):
+    lab.run(
+        "mv /etc/logrotate.conf /tmp; cp /etc/passwd /tmp; sed -i '/^root:/s|[^:]*$|/bin/tcsh|' /etc/passwd", "node1"
+    )
+    try:
+        said = apply(lab, "logs", logs_dir="/tmp/jobwarden", options=["--check", "-e", "ansible_ssh_args="]).stdout
+    finally:
+        lab.run("mv /tmp/logrotate.conf /etc; cat /tmp/passwd >/etc/passwd", "node1")
+    assert "has no logrotate" in said

@@ -1,12 +1,10 @@
 ---
 # The tasks that this saves start three modules on the host, and raw starts none.
 - name: See whether jobwarden and the script are in place
-  ansible.builtin.raw: |
-    set -e
-    test -e {{ epilog_command | quote }}
-    echo jobwarden is installed
-    test "$(stat -Lc %u:%04a {{ _epilog_script | dirname }} {{ _epilog_script }} | uniq)" = 0:0755
-    test "$(sha256sum <{{ _epilog_script }})" = "{{ lookup('ansible.builtin.template', 'epilog.sh.j2') | hash('sha256') }}  -"
+  ansible.builtin.raw: >-  # one line, which a csh can pass on
+    test -e {{ epilog_command | quote }} && echo jobwarden is installed
+    && test "$(stat -Lc %u:%04a {{ _epilog_script | dirname }} {{ _epilog_script }} | uniq)" = 0:0755
+    && test "$(sha256sum <{{ _epilog_script }})" = "{{ lookup('ansible.builtin.template', 'epilog.sh.j2') | hash('sha256') }}  -"
   args:
     executable: /bin/sh
   register: _epilog_in_place

@@ -12,17 +12,13 @@
 
 # The tasks that this saves start eight modules on the host, and raw starts none.
 - name: See whether all is in place
-  ansible.builtin.raw: |
-    set -e
-    test -e /etc/logrotate.conf
-    echo logrotate is installed
+  ansible.builtin.raw: >-  # one line, which a csh can pass on
+    test -e /etc/logrotate.conf && echo logrotate is installed
     {% for each in _logs_all %}
-    test "$(stat -Lc %u:%04a {{ each.path | quote }})" = 0:{{ each.mode }}
+    && test "$(stat -Lc %u:%04a {{ each.path | quote }})" = 0:{{ each.mode }}
     {% endfor %}
-    sha256sum --check <<END
-    {{ (_logs_settings | to_nice_json ~ newline) | hash('sha256') }}  {{ _logs_settings_file.path }}
-    {{ lookup('ansible.builtin.template', 'logrotate.j2') | hash('sha256') }}  {{ _logs_rotation_file.path }}
-    END
+    && test "$(sha256sum <{{ _logs_settings_file.path }})" = "{{ (_logs_settings | to_nice_json ~ newline) | hash('sha256') }}  -"
+    && test "$(sha256sum <{{ _logs_rotation_file.path }})" = "{{ lookup('ansible.builtin.template', 'logrotate.j2') | hash('sha256') }}  -"
   args:
     executable: /bin/sh
   vars:
