@@ -56,3 +56,35 @@ def test_local_walltime_ends_the_commands_children_too(cluster, how):
         ended = finish(cluster, "local", done.stdout.split()[2], status=1)
         assert (ended["state"], ended["exit_status"]) == ("timeout", 124)
     wait_until(lambda: not cluster.processes("alice", "^sleep 444", ["head"]), "the child to end", 20)
+
+
+def test_local_job_that_ends_just_inside_its_walltime_has_completed(cluster):
+    jobs = [submit(cluster, "local", "-t3s", "--", "sleep", "2.5")["job"] for _ in range(6)]
+    done = cluster.run(["jobwarden", "jobs", "--scheduler=local", "--wait", "--json", *jobs], user="alice", check=False)
+    assert '"cancelled"' not in done.stdout
+    assert '"completed"' in done.stdout
+
+
+def test_task_behind_a_healthy_task_is_waited_for_and_one_behind_a_stuck_task_is_not(cluster):
+    first = cluster.submit("slurm", "test $SLURM_ARRAY_TASK_ID = 2", "-a", "1-2")
+    second = cluster.submit("slurm", "sleep 3", "-a", "1-2", "-d", f"aftercorr:{first}")
+    healthy = cluster.submit("slurm", "true", "-a", "2", "-d", f"aftercorr:{second}")
+    stuck = cluster.submit("slurm", "true", "-d", f"afterok:{second}_1")
+    ended = finish(cluster, "slurm", healthy, stuck, status=1)
+    assert [job["state"] for job in ended["jobs"]] == ["completed", "error"]
+
+
+def test_wait_sees_a_job_in_error_at_the_far_end_of_a_chain(cluster):
+    job = cluster.submit("gridengine", "true", "-o", "/none/x")
+    for _ in range(3):
+        job = cluster.submit("gridengine", "true", "-hold_jid", job)
+    assert finish(cluster, "gridengine", job, status=1)["state"] == "error"
+
+
+def test_job_that_is_repaired_during_the_wait_is_not_reported_as_stuck(cluster):
+    broken = submit(cluster, "gridengine", "--scheduler-options=-o /srv/later/x", "--", "true")["job"]
+    wait_until(lambda: cluster.queue("gridengine")[broken] == "Eqw", "the error")
+    repair = f"sleep 2; qalter -o /dev/null {broken}; qmod -cj {broken}; until ! qstat -j {broken}; do sleep 1; done"
+    cluster.spawn(f"{repair}; touch repaired", user="alice")
+    other = submit(cluster, "gridengine", "--", "sh", "-c", "until test -e repaired; do sleep 0.2; done")["job"]
+    assert [job["state"] for job in finish(cluster, "gridengine", broken, other)["jobs"]] == ["completed"] * 2

@@ -203,7 +203,7 @@ class Cluster:
 
     def reset(self):
         """Empty the queues and end every ordinary user's process, so that the next test starts clean."""
-        deletes = {"gridengine": "qdel -f -u '*'", "slurm": "squeue -aho %A | xargs -r scancel"}
+        deletes = {"gridengine": "qdel -f -u '*'", "slurm": "squeue -aho %F | xargs -r scancel"}
         self.run("; ".join(deletes[scheduler] for scheduler in self.schedulers), check=False)
 
         def nothing_is_left():

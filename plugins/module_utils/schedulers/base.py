@@ -74,7 +74,7 @@ class Job(NamedTuple):
     time_limit: float | None = None
     directory: str = ""
     reason: str = ""  # why it waits
-    after: tuple[str, ...] = ()  # numbers of jobs that must each get further before it can start
+    after: tuple[str, ...] = ()  # ids of jobs that must each get further before it can start
     ending: Ending | None = None
 
     @property

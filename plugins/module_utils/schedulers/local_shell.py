@@ -35,7 +35,8 @@ class Shell(Dialect):
         # Without --foreground the command would get a process group of its own, which a delete would miss. With it,
         # timeout signals only its child. So we signal the group, if it is the job's and not that of a run by hand.
         timed = f"timeout --foreground --kill-after=10 {job.walltime} {command}"
-        rest = f'[ $SECONDS -lt {job.walltime} ] || [ $PPID != "${{{JOB}%-*}}" ] || kill 0'
+        in_time = f"((status != 124 && status != 137 || SECONDS < {job.walltime}))"
+        rest = f'{in_time} || [ $PPID != "${{{JOB}%-*}}" ] || kill 0'
         return f"trap : TERM INT && {{ {timed}; status=$?; {rest}; exit $status; }}"
 
     def command(self, job: Description, files: Files, script: str) -> Command:

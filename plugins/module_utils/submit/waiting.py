@@ -32,17 +32,16 @@ def wait(
         raise UsageError("the timeout cannot be negative, and the interval must be more than 0")
     trails = [Trail(scheduler, selector) for selector in dict.fromkeys(map(scheduler.parse_id, ids))]
     end = time.monotonic() + (math.inf if timeout is None else timeout)
-    # The first look is the thorough one: it cannot take a hidden job for a finished one.
     obstacles = Obstacles(scheduler)
-    _show(trails, obstacles.look(trails, scheduler.describe))
+    _show(trails, obstacles.look(trails))
     answered = time.monotonic()
     for pause in _pauses(interval):
-        waiting = [trail for trail in trails if trail.alive and not obstacles.stop(trail)]
-        if not waiting or time.monotonic() >= end:
+        waiting = [trail for trail in trails if trail.alive]
+        if all(map(obstacles.stop, waiting)) or time.monotonic() >= end:
             break
         time.sleep(max(0, min(pause, end - time.monotonic())))
         try:
-            _show(waiting, obstacles.look(waiting, scheduler.poll))
+            _show(waiting, obstacles.look(waiting))
             answered = time.monotonic()
         except SchedulerError:
             if time.monotonic() - answered > OUTAGE or time.monotonic() >= end:

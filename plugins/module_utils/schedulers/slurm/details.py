@@ -16,6 +16,8 @@ from . import squeue
 FIELDS = (*squeue.FIELDS, "NumCPUs", "TimeLimit", "WorkDir", "exit_code", "Dependency")
 
 _REASON = FIELDS.index("Reason")
+# Not aftercorr, under which each task waits for another.
+_AWAITED = re.compile(r"after(?:any|ok|notok)?:(\d+(?:_\d+)?)(?:_\*|\+\d+)?\(unfulfilled")
 _OUTCOMES = {
     "COMPLETED": Outcome.COMPLETED,
     "CANCELLED": Outcome.CANCELLED,
@@ -35,7 +37,7 @@ def job(row: Sequence[str]) -> Job:
         directory=directory,
         reason=row[_REASON] if brief.state in (State.PENDING, State.HELD) and row[_REASON] != "None" else "",
         # With a question mark, any one of the conditions will do.
-        after=() if "?" in dependency else tuple(re.findall(r":(\d+)(?:_\*|\+\d+)?\(unfulfilled", dependency)),
+        after=() if "?" in dependency else tuple(_AWAITED.findall(dependency)),
         ending=None if brief.alive else _ending(brief.native_state, code),
     )
 
