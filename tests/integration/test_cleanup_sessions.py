@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.integration.cleaning import clean, left, login, ranks
+from tests.integration.cleaning import LEAK, clean, left, login, named, places, ranks, results, serial
 from tests.integration.sweeping import sweep
 from tests.lab.cluster import wait_until
 
@@ -21,9 +21,9 @@ def launched(cluster):
 @pytest.mark.parametrize("typed", [False, True], ids=["script", "shell"])
 def test_ranks_are_listed_and_ended_and_nothing_on_the_login_node_is(cluster, typed):
     if typed:
-        login(cluster, "node3", f"{SALLOC} bash -c 'sleep 600 & {LAUNCH}; wait'")
+        login(cluster, "node3", f"{SALLOC} bash\nsetsid -f sleep 600; {LAUNCH}")
     else:
-        cluster.spawn(f"{SALLOC} bash -c 'sleep 600 & {LAUNCH}; wait'", "node3", "alice")
+        cluster.spawn(f"{SALLOC} bash -c 'setsid -f sleep 600; {LAUNCH}'", "node3", "alice")
     job = launched(cluster)
     helper = cluster.processes("alice", "^sleep 600", ["node3"])
     assert [row["job"] for row in cluster.jobwarden("ranks", "--scheduler=slurm", job)["ranks"]] == [job, job]
@@ -58,3 +58,66 @@ def test_sweep_spares_a_launch_whose_launcher_left_a_live_session(cluster):
     wait_until(lambda: not cluster.processes("alice", r"^\S*(mpirun\S*|ssh) ", ["node3"]), "the launcher to die")
     sweep(cluster, "slurm")
     assert ranks(cluster) == its
+
+
+def test_launcher_that_has_shed_the_jobs_variables_is_still_the_sessions(cluster):
+    launch = "mpirun.openmpi --bind-to none --host node1,node2 /srv/bin/rank.openmpi nompi"
+    cluster.spawn(f"{SALLOC} bash -c 'unset SLURM_JOBID; {launch}; true'", "node3", "alice")
+    clean(cluster, "slurm", launched(cluster))
+    assert left(cluster, hosts=ITS_HOSTS) == set()
+
+
+def test_ranks_of_a_job_that_is_completing_are_ended(cluster):
+    with cluster.epilog_hangs("node1"):
+        cluster.spawn(f"{SALLOC} {LAUNCH}", "head", "alice")
+        job = launched(cluster)
+        cluster.run(["scancel", job])
+        wait_until(lambda: cluster.queue("slurm")[job] == "CG", "the job to be completing")
+        assert len(ranks(cluster)) == 2
+        clean(cluster, "slurm", job)
+        assert left(cluster, hosts=ITS_HOSTS) == set()
+
+
+def test_script_that_goes_on_to_its_next_launch_is_named_and_fails_the_cleanup(cluster):
+    cluster.write("/srv/bin/steps", "#!/bin/sh\nwhile :; do ssh -n node1 exec -a step sleep 600; done\n")
+    cluster.spawn(f"{SALLOC} /srv/bin/steps", "node3", "alice")
+    named(cluster, "step")
+    (job,) = cluster.queue("slurm")
+    assert "/srv/bin/steps" in clean(cluster, "slurm", job, status=1)["msg"]
+
+
+@pytest.mark.parametrize("start", [f"{SALLOC} bash", "srun -N2 -w node1,node2 --pty bash"], ids=["salloc", "srun"])
+def test_login_that_is_opened_from_the_jobs_shell_keeps_what_it_started(cluster, start):
+    cluster.write("/srv/bin/work", "#!/bin/bash\nnohup bash -c 'exec -a own sleep 600' &>/dev/null &\nexec bash\n")
+    login(cluster, "node3", f"{start}\nssh -t node2 /srv/bin/work")
+    own = named(cluster, "own")
+    (job,) = cluster.queue("slurm")
+    assert places(own) <= results(clean(cluster, "slurm", "--dry-run", job), "spared")
+    clean(cluster, "slurm", job)
+    assert own <= left(cluster)
+
+
+def test_cleanup_that_is_typed_in_the_salloc_shell_outlasts_the_hangup(cluster):
+    wait = "until test -e go; do sleep 0.1; done"
+    typed = f"/srv/bin/job.sh {LEAK} </dev/null & {wait}; jobwarden cleanup --scheduler slurm $SLURM_JOB_ID >said"
+    login(cluster, "head", f"PATH={cluster.path} {SALLOC} bash --norc\n{typed}", source="node3")
+    launched(cluster)
+    cluster.write("/home/alice/go", "")
+    said = cluster.file("/home/alice/said")
+    wait_until(lambda: said.exists() and "No leftovers" in said.read_text(), "the report")
+    assert left(cluster, hosts=ITS_HOSTS) == set()
+
+
+def test_cleanup_inside_the_job_is_refused_before_the_delete(cluster):
+    job = serial(cluster, "slurm", "jobwarden cleanup --scheduler slurm $SLURM_JOB_ID")
+    assert f"running inside job {job}" in cluster.output("slurm", job)
+    assert cluster.queue("slurm") == {job: "R"}
+
+
+def test_job_that_another_job_submitted_over_ssh_is_not_claimed_by_that_connection(cluster):
+    submit = f"ssh -n head sbatch --wait -N2 -w node1,node2 --wrap \\'/srv/bin/job.sh {LEAK}\\'"
+    parent = cluster.submit("slurm", submit, "-w", "node1")
+    wait_until(lambda: len(ranks(cluster)) == 2, "the ranks")
+    (child,) = cluster.queue("slurm").keys() - {parent}
+    clean(cluster, "slurm", child)
+    assert ranks(cluster) == set()

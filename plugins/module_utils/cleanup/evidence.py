@@ -214,10 +214,11 @@ def _standing(clues: Clues, above: Standing, offers: Sequence[tuple[str, Offer]]
     claims = [*memory, *([Claim(clues.group, GROUP, True)] if clues.group else ())]
     shelter = above.shelter or own_shelter
     claims += [Claim(run, VARIABLES, False) for run in clues.names]
+    claimed = {link for link, offer in offers if offer.claims}
     for link, offer in offers:
         claims += offer.claims
         # A job inherits the connection of the login that submitted it, and gets no shelter from that.
-        if offer.claims or not is_connection(link):
+        if link in claimed or not is_connection(link):
             shelter = shelter or offer.shelter
     claims += [claim._replace(why=DESCENT) for claim in above.claims]
     launched = above.launched or any(launch and not launch.lasting for launch in map(parse_launch, clues.bears))

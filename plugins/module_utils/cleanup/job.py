@@ -3,16 +3,19 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Sequence
 from typing import Any
 
-from ..errors import HostError, SchedulerError
+from ..errors import HostError, JobwardenError, SchedulerError
 from ..fleet import Fleet
 from ..hostlist import fold
 from ..schedulers.base import Job, Scheduler, Selector, State
 from ..text import shorten
+from ..transports.sessions import is_this_host
 from . import policy, report
+from .evidence import HOOK
 from .inquiry import Inquiry, has_members
 from .order import Order
 from .search import Search
@@ -55,6 +58,7 @@ class _Cleanup:
         self._decide()
         doomed = [] if order.leftovers_only else [each for each in self.selections if each.alive]
         notice = self.scheduler.notice([job for each in doomed for job in each.alive if job.hosts]) if doomed else 0
+        self._refuse_own_job()
         if not order.dry_run:
             self._store(notice)
             try:
@@ -88,6 +92,16 @@ class _Cleanup:
         if self.doubtful:  # one that is alive is certainly not the task, which is over
             listed = self.scheduler.jobs([self.scheduler.parse_id(run.job) for run in self.doubtful])
             self.doubtful -= {job.run for job in listed}
+
+    def _refuse_own_job(self) -> None:
+        """The scheduler would end us with the job, before we had ended anything."""
+        for host in filter(is_this_host, self.findings):
+            for standing in (self.inquiry.standings[host][pid] for pid in self.inquiry.snapshots[host].own):
+                tracked = standing.claims if standing.anchor and standing.shelter != HOOK else ()
+                targets = (self.case.targets.get(claim.run) for claim in tracked)
+                for target in (target for target in targets if target and target.deleted):
+                    cause = f"jobwarden is running inside job {target.label}, and deleting that would end it"
+                    raise JobwardenError(f"{cause}. Nothing was changed. Run it from outside the job.")
 
     def _hosts_with_work(self) -> list[str]:
         own = {host for each, some in zip(self.selections, self.targets) if some for host in each.hosts}
@@ -128,6 +142,8 @@ class _Cleanup:
                 self._store(notice)
             self._honour_notice(deleted_at + notice)
         self.inquiry.reap(self.case, self._hosts_with_work(), self.order.grace)
+        if any(target.latest == math.inf for target in self.case.targets.values()):
+            self.search.check_scripts()
         verified = not self._problems()
         if verified:
             self._finish_records()

@@ -6,19 +6,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..errors import JobwardenError, SchedulerError, SetupError, UsageError
+from ..processes.snapshot import Process
 from ..runs import Run
 from ..schedulers.base import Job, Scheduler, Selector, State
+from ..text import shorten
+from . import sessions
 from .inquiry import Inquiry
 from .order import Order
 from .queue import Queue
 from .records import Record
 from .selection import Selection
-from .targets import Rows, earlier_keepers, session_view
+from .targets import Rows, earlier_keepers
 
 # A listing of running jobs stays good enough to act on for this long.
 _FRESH = 2
 # Grid Engine's default load_report_time is 40 s.
 _EARLIER_RUN_TIME = 60
+# For the script of a session to end by itself once its launch has.
+_SCRIPT_TIME = 3
 
 
 class Search:
@@ -31,6 +36,7 @@ class Search:
         self.records: list[Record] = []
         self.searched: list[str] = []  # all of the scheduler's hosts, if some job's own are not known
         self.excluded: set[str] = set()
+        self.scripts: dict[str, list[Process]] = {}  # of sessions, by their host
 
     # Whose jobs, and may the caller touch them?
 
@@ -141,24 +147,39 @@ class Search:
     def _survey_new_hosts(self) -> bool:
         hosts = self._new_hosts()
         uids = {self.owner} if self.owner is not None else {u for each in self.selections for u in each.uids or [None]}
-        sessions = self._new_sessions(hosts)
-        self.inquiry.survey([*hosts, *sessions], None if None in uids else {uid or 0 for uid in uids}, with_files=True)
-        for error in self.fleet.disown(sessions):
+        witnesses = self._new_sessions(hosts)
+        self.inquiry.survey([*hosts, *witnesses], None if None in uids else {uid or 0 for uid in uids}, with_files=True)
+        for error in self.fleet.disown(witnesses):
             self.inquiry.warnings.append(f"{error}. A job's session runs there, so what it started by ssh may remain.")
-        for host in sessions.keys() & self.inquiry.snapshots.keys():
-            self.inquiry.snapshots[host] = view = session_view(self.inquiry.snapshots[host], sessions[host])
-            if view.processes:
+        for host in witnesses.keys() & self.inquiry.snapshots.keys():
+            whole = self.inquiry.snapshots[host]
+            self.scripts[host] = sessions.scripts(whole, witnesses[host])
+            self.inquiry.snapshots[host] = view = sessions.view(whole, witnesses[host])
+            if any(process.pid not in whole.own for process in view.processes):
                 self.inquiry.warnings.append(f"A job's session is on {host}. Nothing outside its hosts is ended.")
         return bool(hosts)
 
+    def check_scripts(self) -> None:
+        """A session's script that outlives the job's processes may be starting more."""
+        requests = {
+            host: {"operation": "outlast", "processes": [(p.pid, p.start) for p in some], "seconds": _SCRIPT_TIME}
+            for host, some in self.scripts.items()
+            if some and host not in self.fleet.asked
+        }
+        gone = self.fleet.ask(requests, working=_SCRIPT_TIME)
+        self.fleet.disown(requests)
+        for host in (host for host in requests if not gone.get(host)):
+            which = ", ".join(f"pid {p.pid} ({shorten(p.command, 40)})" for p in self.scripts[host][:3])
+            cause = f"the job's script on {host} may still be starting processes: {which}"
+            self.inquiry.problems.append((None, f"{cause}. Nothing there is ended; end it, and run again."))
+
     def _new_sessions(self, hosts: Sequence[str]) -> dict[str, set[Run]]:
-        """salloc runs a job's launcher on a login node. That is read for evidence, and nothing there is ended."""
-        sessions: dict[str, set[Run]] = {}
+        found: dict[str, set[Run]] = {}
         known = {*hosts, *self.fleet.asked}
         for each in self.selections if hosts and self.order.hosts is None else ():
             for job in (job for job in each.rows if job.session and job.session not in known):
-                sessions.setdefault(job.session, set()).add(job.run)
-        return sessions
+                found.setdefault(job.session, set()).add(job.run)
+        return found
 
     def follow_late_starters(self, started: frozenset[str]) -> bool:
         """Survey the hosts of jobs that began between our last listing and the delete."""

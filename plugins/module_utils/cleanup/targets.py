@@ -4,10 +4,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ..processes.snapshot import Role, Snapshot
+from ..processes.snapshot import Snapshot
 from ..runs import Run
 from ..schedulers.base import Job
 from .evidence import Standing
@@ -115,16 +115,6 @@ def earlier_keepers(snapshot: Snapshot, rows: Rows) -> list[tuple[int, int]]:
         if process.clues.keeps and (job := rows.find(process.clues.keeps)) and job.restarts
         if not job.hosts or snapshot.born(process) < (job.started or 0) - _SLACK
     ]
-
-
-def session_view(snapshot: Snapshot, runs: Set[Run]) -> Snapshot:
-    """A login node's processes that name these jobs. Their shell is the job, so its terminal shelters no launch."""
-    processes = [
-        p._replace(clues=p.clues._replace(terminal=False, role="" if p.clues.role == Role.LOGIN else p.clues.role))
-        for p in snapshot.processes
-        if not runs.isdisjoint(p.clues.names) and p.pid not in snapshot.own
-    ]
-    return snapshot._replace(processes=processes)
 
 
 def recalled(target: Target, stored: Target | None, owner: int | None) -> Target:

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import signal
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -40,7 +41,12 @@ def hosts(
 ) -> Iterator[fleet.Fleet]:
     """The compute hosts, over ssh."""
     with contextlib.closing(_transport(transport)(python or settings.load()["python"])) as opened, progress.shown():
-        yield fleet.Fleet(opened, deadline, fanout, progress=progress.say)
+        # The work must outlast our terminal: deleting a job hangs up the salloc shell in which this was typed.
+        before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        try:
+            yield fleet.Fleet(opened, deadline, fanout, progress=progress.say)
+        finally:
+            signal.signal(signal.SIGHUP, before)
 
 
 def _transport(name: str) -> Callable[[str], SessionTransport]:

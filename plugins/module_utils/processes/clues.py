@@ -40,6 +40,7 @@ class Reading(NamedTuple):
     unix_listeners: frozenset[str] = frozenset()
     hostname: str = ""
     own_cgroup: str = ""
+    addresses: Sequence[str] = ()
 
 
 class _Variables(NamedTuple):
@@ -186,6 +187,7 @@ class _Interpreter:
         known = {run._replace(cluster="") for run in names}
         names += tuple(run for each in mpi.ALL if (run := each.job("", env)) and run not in known)
         restart = next((env[each.restart] for each in present if each.restart in env), "0")
+        connection = env.get("SSH_CONNECTION", "")
         return _Variables(
             env,
             names,
@@ -193,8 +195,13 @@ class _Interpreter:
             int(restart) if restart.isdecimal() else 0,
             any(env.get(each.hook, "").startswith("epilog") for each in present),
             tuple(launch for each in mpi.ALL if (launch := each.in_environment(env))),
-            env.get("SSH_CONNECTION", ""),
+            "" if names and self._ends_elsewhere(connection) else connection,
         )
+
+    def _ends_elsewhere(self, connection: str) -> bool:
+        """Then a job's process has only inherited it, from whoever submitted the job, and that may be another job."""
+        server = "".join(connection.split(" ")[2:3])
+        return "." in server and bool(self.reading.addresses) and server not in self.reading.addresses
 
     def _ours(self, runs: Iterable[Run | None]) -> tuple[Run, ...]:
         """Blank the cluster of each run, unless it is known to be another one."""

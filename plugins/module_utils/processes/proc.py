@@ -175,8 +175,7 @@ def listening_unix_sockets() -> set[str]:
 
 def addresses() -> list[str]:
     """This host's own."""
-    with open(f"{ROOT}/net/fib_trie") as file:
-        lines = [line.split() for line in file]
+    lines = _rows("fib_trie")
     found = {above[-1] for above, line in zip(lines, lines[1:]) if line == ["/32", "host", "LOCAL"]}
     with contextlib.suppress(FileNotFoundError), open(f"{ROOT}/net/if_inet6") as file:
         found.update(line.split()[0] for line in file)  # as 32 hexadecimal digits

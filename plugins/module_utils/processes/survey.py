@@ -77,28 +77,29 @@ def survey(
         frozenset(proc.listening_unix_sockets() if clients else ()),
         os.uname().nodename,
         _cgroup(os.getpid()),
+        proc.addresses(),
     )
     processes = clues.interpret(reading, clusters or {}, with_files)
     uptime = proc.uptime()
     identity = os.geteuid(), reading.hostname, proc.boot_id()
     clock = uptime, time.time() - uptime, proc.TICKS
     paused = storage.is_paused()
-    site = _site(found if with_ports else None) if with_site else None
+    site = _site(reading.addresses, found if with_ports else None) if with_site else None
     return Snapshot(processes, sorted(own & shown), *identity, *clock, vanished, paused, site)
 
 
-def _site(processes: Mapping[int, Details] | None) -> Site:
+def _site(addresses: Sequence[str], processes: Mapping[int, Details] | None) -> Site:
     """With the ports that are listened on, if given the processes that might do so."""
     clusters = {each.scheduler: name for each in marks.ALL if (name := each.cluster())}
     if processes is None:
-        return Site(proc.addresses(), clusters)
+        return Site(addresses, clusters)
     sockets = {name: socket for name, socket in proc.tcp_sockets().items() if socket.listening}
     listeners = {socket.uid for socket in sockets.values()} - {0}
     holders: dict[str, int] = {}
     for pid in sorted(pid for pid, each in processes.items() if each.uid in listeners):
         with contextlib.suppress(OSError):
             holders = {**dict.fromkeys(sockets.keys() & proc.open_files(f"{proc.ROOT}/{pid}"), pid), **holders}
-    return Site(proc.addresses(), clusters, [(s.uid, s.port, holders.get(name, 0)) for name, s in sockets.items()])
+    return Site(addresses, clusters, [(s.uid, s.port, holders.get(name, 0)) for name, s in sockets.items()])
 
 
 def _glances() -> tuple[dict[int, tuple[int, int, bytes, bytes]], int]:

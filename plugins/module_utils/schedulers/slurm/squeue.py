@@ -86,8 +86,7 @@ def job(row: Sequence[str]) -> Job:
             started=float(started) if started.isdigit() and not waiting else None,  # else it is an estimate
             restarts=int(restarts),
             notified=True,
-            # A job that is completing lists only the nodes that are not done.
-            session=batch if hosts and batch not in (*hosts, "n/a", "") and state is not State.ENDING else "",
+            session=batch if not waiting and batch not in (*hosts, "n/a", "") else "",
         )
     except (ValueError, UsageError) as error:
         raise SchedulerError(f"squeue's row for job {raw!r} cannot be read ({error})") from None
