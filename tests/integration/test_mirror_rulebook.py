@@ -17,6 +17,11 @@ def leaking(name):
     return f"""ssh -n $HOSTNAME "env {variables} setsid -f bash -c 'exec -a {name} sleep 600' &>/dev/null" """
 
 
+def end_script(cluster, run):
+    """Grid Engine may take minutes to end the earlier run of a requeued job, and until then its shepherd shields it."""
+    cluster.signal({process for process in run & cluster.processes() if process.command == "sleep 601"}, 9)
+
+
 def test_leftovers_are_ended_unasked_and_a_requeued_job_and_strangers_are_not(cluster, scheduler):
     template = ["-N" if scheduler == "gridengine" else "-J", "{{undefined_name}}"]
 
@@ -33,6 +38,7 @@ def test_leftovers_are_ended_unasked_and_a_requeued_job_and_strangers_are_not(cl
         first_run = wait_until(both_of_a_run, "the first run")
         stranger = plant(cluster, "stranger", user="bob", env=job_variables(scheduler, deleted))
         rulebook.wait_until_seen(cluster, scheduler, again, deleted)
+        time.sleep(2)  # the scheduler's times are in whole seconds
 
         requeue(cluster, scheduler, again)
         cluster.delete(scheduler, deleted)
@@ -40,6 +46,7 @@ def test_leftovers_are_ended_unasked_and_a_requeued_job_and_strangers_are_not(cl
         cluster.wait_for_output(scheduler, brief)
         cluster.wait_for_output(scheduler, again, times=2)
         second_run = wait_until(lambda: both_of_a_run(first_run), "the second run")
+        end_script(cluster, first_run)
 
         wait_until(lambda: not ranks(cluster) and not cluster.processes(matching="^brief"), "the leaks to end", 120)
         wait_until(lambda: not first_run & cluster.processes(), "the first run's helper to end", 120)
@@ -54,6 +61,7 @@ def test_cleanup_waits_for_an_earlier_run_that_is_slow_to_end_and_looks_at_the_n
     cluster.wait_for_output("gridengine", job)
     (helper,) = named(cluster, "helper")
     time.sleep(2)  # the scheduler's times are in whole seconds
+    first_run = cluster.processes()
     ended = [{"jobs": [job], "owner": "alice", "hosts": [helper.host]}]
     with ThreadPoolExecutor() as pool, cluster.frozen(helper.host, "sge_shepherd"):
         requeue(cluster, "gridengine", job)
@@ -61,6 +69,7 @@ def test_cleanup_waits_for_an_earlier_run_that_is_slow_to_end_and_looks_at_the_n
         cleanup = pool.submit(cluster.playbook, "end_leftovers", ended=ended, scheduler="gridengine")
         time.sleep(6)
         assert not cleanup.done()
+        end_script(cluster, first_run)
     cleanup.result()
     assert helper not in cluster.processes()
     assert len(cluster.processes(matching="^(helper|sleep 601)")) == 2
