@@ -2,9 +2,11 @@
 
 import argparse
 import importlib
+import multiprocessing
 import os
 import pkgutil
 import sys
+from collections.abc import Iterable
 
 from .timing import Figure
 
@@ -22,12 +24,20 @@ def main() -> None:
     if os.geteuid() != 0:
         sys.exit("the benchmarks start test clusters, which needs root")
 
-    print("| Case | jobwarden | Beside | Result | Target | |\n|---|--:|--:|--:|--:|---|")
+    print("| Case | jobwarden | Beside | Result | Target | |\n|---|--:|--:|--:|--:|---|", flush=True)
     for name in options.suites or suites:
-        figure: Figure
-        for figure in suites[name].run(options):
-            verdict = {True: "met", False: "**missed**", None: ""}[figure.met]
-            print("| " + " | ".join([*figure[:5], verdict]) + " |", flush=True)
+        # A child starts with its parent's peak memory, so one suite's must not become the next one's.
+        suite = multiprocessing.get_context("fork").Process(target=show, args=(suites[name].run(options),))
+        suite.start()
+        suite.join()
+        if suite.exitcode:
+            sys.exit(f"the suite {name} failed")
+
+
+def show(figures: Iterable[Figure]) -> None:
+    for figure in figures:
+        verdict = {True: "met", False: "**missed**", None: ""}[figure.met]
+        print("| " + " | ".join([*figure[:5], verdict]) + " |", flush=True)
 
 
 main()

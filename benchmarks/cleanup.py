@@ -64,7 +64,7 @@ def cleanups(cluster, cdel):
         shutil.copy(cdel, cluster.state / "srv/bin/original-cdel")
         shutil.copy(Path(cdel).with_name("pidtree"), cluster.state / "srv/bin")
         contenders["cdel"] = lambda: cluster.run(["original-cdel", jobs[-1]])
-    return medians(contenders, rounds=3, before=start_job)
+    return medians(contenders, rounds=5, before=start_job)
 
 
 def surveys():
