@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ..cleanup.inquiry import Inquiry
 from ..cleanup.queue import with_uids
-from ..cleanup.targets import Rows
+from ..cleanup.targets import Rows, Sighting
 from ..cleanup.verdicts import Case
 from ..errors import JobwardenError, SchedulerError, UsageError
 from ..hostlist import Names, fold
@@ -125,6 +125,9 @@ class Canvass:
         rows = Rows(with_uids(self.scheduler.jobs(list(set(selectors.values()))), self.head) if selectors else [])
         for run in self.unlisted:
             job = rows.find(run)
-            if job and job.alive and not job.restarts and (job.submitted or 0) < self.listed_at - 1:
+            if not job or not job.alive or job.restarts:
+                continue
+            # Submission times are in whole seconds. A keeper's age is finer.
+            if min((job.submitted or 0) + 1, self.seen.get(run, Sighting()).kept_since) < self.listed_at:
                 raise SchedulerError(f"{self.scheduler.name} has job {job.id} but left it out of its listing")
         return rows, listed_at, list(selectors)
