@@ -30,6 +30,7 @@ RECIPES = [
     ("slurm", "mpich srun daemon", ""),
     ("slurm", "mpich native daemon", ""),
 ]
+TIDY = "for n in node{1..4}; do ssh $n 'rm -rf /tmp/{ompi.,lam-}* /dev/shm/vader*; ipcrm -a'; done"
 
 
 def start_twins(cluster, scheduler, recipe, pe="loose", before="", ranks_per_host=1):
@@ -99,7 +100,7 @@ def mpi_files(cluster, user):
 
 @pytest.mark.parametrize("recipe", ["openmpi selfssh noterm", "lam ssh noterm"])
 def test_shared_memory_and_session_files_go_too(cluster, scheduler, recipe):
-    cluster.run("for n in node{1..4}; do ssh $n 'rm -rf /tmp/{ompi.,lam-}* /dev/shm/vader*; ipcrm -a'; done")
+    cluster.run(TIDY)
     job, twin = start_twins(cluster, scheduler, recipe, before="export LAM_TRANSPORT=sysv", ranks_per_host=2)
     twins_files = mpi_files(cluster, "bob")
     assert len(mpi_files(cluster, "alice")) >= 12
@@ -109,6 +110,16 @@ def test_shared_memory_and_session_files_go_too(cluster, scheduler, recipe):
     assert {row["result"] for row in result["files"]} <= {"removed"}
     assert len(ranks(cluster, "bob")) == 8
     assert cluster.queue(scheduler)[twin] in "Rrt"
+
+
+def test_lams_segments_go_even_when_grid_engine_has_removed_their_registry_first(cluster):
+    cluster.run(TIDY)
+    job = cluster.start_mpi("gridengine", "lam ssh noterm", before="export LAM_TRANSPORT=sysv", ranks_per_host=2)
+    assert any(line.startswith("0x") for line in mpi_files(cluster, "alice"))
+    slow = '#!/bin/sh\n/usr/bin/qdel "$@"\nwhile qstat -j "$1" >/dev/null 2>&1; do sleep 0.1; done\n'
+    with cluster.temporary("/srv/bin/qdel", slow):
+        clean(cluster, "gridengine", job)
+    assert mpi_files(cluster, "alice") == []
 
 
 def test_job_is_not_taken_for_its_task_prolog_whose_variables_it_keeps(cluster):

@@ -11,10 +11,9 @@ import functools
 import os
 import re
 import stat
-import time
 from collections.abc import Iterator, Sequence
 
-from ..processes import abandonable, proc
+from ..processes import abandonable, proc, sysv
 from ..processes.clues import is_mpi_file
 from ..processes.snapshot import Snapshot
 
@@ -24,8 +23,6 @@ _IN_USE = "kept: a live process uses it"
 _LOCAL = {"tmpfs", "ramfs", "rootfs", "ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "overlay", "hugetlbfs"}
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _NOBODY = 65534
-_IPC_RMID = 0
-_DETACH_TIME = 0.5  # a rank that the scheduler killed may still be letting go of its memory
 
 
 def remove(files: Sequence[tuple[int, str]], snapshot: Snapshot) -> list[tuple[int, str, str]]:
@@ -33,6 +30,7 @@ def remove(files: Sequence[tuple[int, str]], snapshot: Snapshot) -> list[tuple[i
     mounts = _mounts()
     local = [file for file in files if is_mpi_file(file[1]) and _file_system(file[1], mounts) in _LOCAL]
     present = [file for file, found in abandonable.each(local, lambda file: os.path.lexists(file[1])) if found is True]
+    present += [file for file in files if sysv.objects(file[1])]
     if not present:
         return []
     used = _in_use([path for _, path in present], snapshot)
@@ -75,7 +73,9 @@ def _in_use(paths: Sequence[str], snapshot: Snapshot) -> set[str]:
         except OSError:
             return []
 
-    used = set(among({path for process in snapshot.processes for path in process.files}))
+    named = {path for process in snapshot.processes for path in process.files}
+    objects = {each for entry in named for each in sysv.objects(entry)}
+    used = {*among(named), *(path for path in paths if sysv.objects(path) & objects)}
     for _, found in abandonable.each(proc.pids(), held):
         used.update(paths if found == abandonable.BLOCKED else found)
     return used
@@ -88,14 +88,14 @@ def _remove_as(uid: int, path: str) -> str:
             os.setgroups([])
             os.setgid(_NOBODY)
             os.setuid(uid)
+        if sysv.objects(path):
+            return REMOVED if sysv.remove(path) else _IN_USE
         *parents, name = path.split("/")[1:]
         with _walk(parents) as parent:
             if os.lstat(name, dir_fd=parent).st_uid != uid:
                 return "kept: it belongs to someone else"
             if stat.S_ISLNK(os.lstat(name, dir_fd=parent).st_mode):
                 return "kept: it is a link"
-            if name.startswith("lam-") and not _remove_lam_ipc(name, parent):
-                return _IN_USE
             _remove_tree(name, parent, os.fstat(parent).st_dev)
     except FileNotFoundError:
         return ""
@@ -133,38 +133,3 @@ def _remove_tree(name: str, parent: int, device: int) -> None:
         finally:
             os.close(directory)
         os.rmdir(name, dir_fd=parent)
-
-
-def _remove_lam_ipc(name: str, parent: int) -> bool:
-    """LAM's System V segments and semaphores have no key: only its session directory lists them. False if in use."""
-    try:
-        with _walk([name], parent) as directory:
-            descriptor = os.open("lam-registry", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=directory)
-        with open(descriptor, errors="replace") as file:
-            listed = set(re.findall(r"^([ms]) (\d+)$", file.read(1 << 16), re.MULTILINE))
-    except OSError:
-        return True
-    end = time.monotonic() + _DETACH_TIME
-    while True:
-        segments = [row for row in _keyless("shm") if ("m", row["shmid"]) in listed]
-        if all(row["nattch"] == "0" for row in segments):
-            break
-        if time.monotonic() > end:
-            return False
-        time.sleep(0.01)
-    import ctypes
-
-    libc = ctypes.CDLL(None)
-    for row in segments:
-        libc.shmctl(int(row["shmid"]), _IPC_RMID, None)
-    for row in _keyless("sem"):
-        if ("s", row["semid"]) in listed:
-            libc.semctl(int(row["semid"]), 0, _IPC_RMID)
-    return True
-
-
-def _keyless(kind: str) -> list[dict[str, str]]:
-    with open(f"{proc.ROOT}/sysvipc/{kind}") as file:
-        header, *lines = (line.split() for line in file)
-    rows = [dict(zip(header, line)) for line in lines]
-    return [row for row in rows if row["key"] == "0" and int(row["cuid"]) == os.geteuid()]

@@ -16,7 +16,7 @@ from ..runs import Run
 from . import abandonable, clues, details, marks, proc
 from .details import Details
 from .marks.base import Keeping, Suspect
-from .snapshot import Site, Snapshot
+from .snapshot import Process, Site, Snapshot
 
 _KEEPERS = {name: each for each in marks.ALL for name in each.keepers}
 # A `local` job's keeper is a shell of its owner's, so it is read anyway.
@@ -80,12 +80,27 @@ def survey(
         proc.addresses(),
     )
     processes = clues.interpret(reading, clusters or {}, with_files)
+    processes = _with_system_v(processes) if with_files else processes
     uptime = proc.uptime()
     identity = os.geteuid(), reading.hostname, proc.boot_id()
     clock = uptime, time.time() - uptime, proc.TICKS
     paused = storage.is_paused()
     site = _site(reading.addresses, found if with_ports else None) if with_site else None
     return Snapshot(processes, sorted(own & shown), *identity, *clock, vanished, paused, site)
+
+
+def _with_system_v(processes: list[Process]) -> list[Process]:
+    sessions = [(p.uid, path) for p in processes for path in p.files if "/lam-" in path]
+    if not sessions:
+        return processes
+    from . import sysv
+
+    found = abandonable.each(sessions, lambda session: sysv.listed(*session))
+    entries = {session: entry for session, entry in found if sysv.objects(entry)}
+    return [
+        p._replace(files=[*p.files, *(entries[p.uid, path] for path in p.files if (p.uid, path) in entries)])
+        for p in processes
+    ]
 
 
 def _site(addresses: Sequence[str], processes: Mapping[int, Details] | None) -> Site:

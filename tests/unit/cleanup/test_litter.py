@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.cleanup import litter
+from ansible_collections.jobwarden.hpc.plugins.module_utils.processes import sysv
 from ansible_collections.jobwarden.hpc.plugins.module_utils.processes.snapshot import Process, Snapshot
 
 
@@ -70,7 +71,7 @@ def test_network_file_systems_are_not_touched(session, monkeypatch):
     assert session.exists()
 
 
-def test_lams_registry_stays_for_as_long_as_a_segment_that_it_lists_is_attached(session):
+def test_lams_segment_stays_while_it_is_attached_or_named_or_if_its_id_is_now_anothers(session):
     libc = ctypes.CDLL(None)
     libc.shmat.restype = ctypes.c_void_p
     segment = libc.shmget(0, 4096, 0o600)
@@ -80,9 +81,14 @@ def test_lams_registry_stays_for_as_long_as_a_segment_that_it_lists_is_attached(
         directory = session.parents[1] / "lam-alice@node1"
         directory.mkdir()
         (directory / "lam-registry").write_text(f"m {segment}\n")
-        assert remove(directory) == ["kept: a live process uses it"]
+        entry = sysv.listed(os.geteuid(), str(directory))
+        assert sysv.listed(os.geteuid() + 1, str(directory)) == ""
+        assert remove(entry) == ["kept: a live process uses it"]
         libc.shmdt(address)
-        assert remove(directory) == ["removed"]
+        daemon = Process(9, 1, 9, 2001, 0, "S", "lamd", files=[f"{entry},s1@1"])
+        assert remove(entry, alive=[daemon]) == ["kept: a live process uses it"]
+        assert remove(f"sysv:m{segment}@1") == []
+        assert remove(entry) == ["removed"]
         assert str(segment) not in [row.split()[1] for row in Path("/proc/sysvipc/shm").read_text().splitlines()]
     finally:
         libc.shmctl(segment, 0, None)
