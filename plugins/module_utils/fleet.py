@@ -8,7 +8,7 @@ from typing import Any
 
 from .errors import HostError, UnreachableError, UsageError
 from .hostlist import natural
-from .transports.base import LONGEST_DEADLINE, Request, Transport, call_all
+from .transports.base import Request, Transport, call_all, check_time
 
 DEADLINE = 30
 FANOUT = 64
@@ -26,8 +26,7 @@ class Fleet:
     ) -> None:
         if deadline <= 0 or fanout < 1:
             raise UsageError("the deadline and the fan-out must be above zero")
-        if deadline > LONGEST_DEADLINE:
-            raise UsageError(f"the deadline of {deadline:g} s is more than a day")
+        check_time("deadline", deadline)
         self.transport = transport
         self.deadline = deadline
         self.fanout = fanout

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .commands import Command, Output
 from .errors import UsageError
-from .transports.base import LONGEST_DEADLINE, InProcess, Transport
+from .transports.base import InProcess, Transport, check_time
 
 
 class Facts(NamedTuple):
@@ -32,8 +32,7 @@ class Head:
         timeout: float = 30,
         environment: Mapping[str, str] | None = None,
     ) -> None:
-        if timeout > LONGEST_DEADLINE:
-            raise UsageError(f"the time limit of {timeout:g} s is more than a day")
+        check_time("time limit", timeout)
         self.transport = transport or InProcess()
         self.host = host
         self.timeout = timeout
@@ -67,6 +66,13 @@ class Head:
     def uids(self, *users: str) -> dict[str, int | None]:
         """Resolve user names. Nodes never do: their directory service may be what is broken."""
         return dict(self.call("uids", users=users))
+
+    def uid(self, user: str) -> int:
+        """That of a user whom the caller named."""
+        uid = self.uids(user)[user]
+        if uid is None:
+            raise UsageError(f"there is no user {user!r} on {self.facts.hostname}")
+        return uid
 
     def users(self, *uids: int) -> dict[int, str]:
         """Name uids. One with no account is named by its number."""

@@ -97,6 +97,12 @@ class Inquiry:
         self.fleet.failures.update(impostors.find(answers, self.scheduler))
         self.snapshots.update({host: answer for host, answer in answers.items() if host not in self.fleet.failures})
 
+    def outlast(self, processes: Mapping[str, Sequence[tuple[int, int]]], seconds: float) -> dict[str, bool]:
+        """Wait for each host's (pid, start) to end by themselves. For those that answer, whether they did."""
+        request = {"operation": "outlast", "seconds": seconds}
+        requests = {host: {**request, "processes": some} for host, some in processes.items() if some}
+        return self.fleet.ask(requests, working=seconds)
+
     # Decide
 
     def trace(self, earliest: Mapping[Run, float] | None = None) -> None:

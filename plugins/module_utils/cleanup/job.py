@@ -157,17 +157,15 @@ class _Cleanup:
         seconds = min(expiry - time.monotonic(), 86400)
         if seconds <= 0 or not warned:
             return
-        requests = {}
+        tracked = {}
         for host, findings in self.findings.items():
             standings = self.inquiry.standings[host]
-            tracked = [
+            tracked[host] = [
                 (process.pid, process.start)
                 for process, verdict, _, run in findings
                 if verdict == MEMBER and run in runs and standings[process.pid].anchor
             ]
-            if tracked:
-                requests[host] = {"operation": "outlast", "processes": tracked, "seconds": seconds}
-        self.fleet.ask(requests, working=seconds)
+        self.inquiry.outlast(tracked, seconds)
         # Where we cannot look, only the scheduler can say that the job is over.
         unseen = {host for job in warned for host in job.hosts} - (self.findings.keys() - self.fleet.failures.keys())
         if unseen:

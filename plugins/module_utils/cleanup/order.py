@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..errors import UsageError
-from ..transports.base import LONGEST_DEADLINE
+from ..transports.base import check_time
 
 GRACE = 5
 WAIT_TIMEOUT = 120
@@ -29,8 +29,7 @@ class Order(NamedTuple):
             raise UsageError("force removes the job from the queue, which a cleanup of leftovers only never does")
         if min(self.grace, self.wait) < 0:
             raise UsageError("the grace and the wait cannot be negative")
-        if self.grace > LONGEST_DEADLINE:
-            raise UsageError(f"the grace of {self.grace:g} s is more than a day")
+        check_time("grace", self.grace)
         if self.jobs is not None and not self.jobs:
             raise UsageError("the job id is empty")
         if self.hosts is not None and not self.leftovers_only:

@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import HostError, SchedulerError
 from ..head import Head
 from ..hostlist import fold
-from ..schedulers.base import Job, Scheduler, Selector, State
+from ..schedulers.base import Job, Scheduler, Selector, State, families
 
 _SELECTORS_PER_DELETE = 2000
 # How long a deleted job gets to leave by itself where the scheduler cannot force it out.
@@ -30,10 +30,7 @@ class Queue:
     def refresh(self) -> None:
         asked_at = self.head.now()
         jobs = with_uids(self.scheduler.jobs(self.selectors), self.head)
-        self.listed_at, self._families = asked_at, {}
-        for job in jobs:
-            for number in {job.number, job.run.job}:
-                self._families.setdefault(number, []).append(job)
+        self.listed_at, self._families = asked_at, families(jobs)
 
     def family(self, selector: Selector) -> list[Job]:
         return self._families.get(selector.number, [])

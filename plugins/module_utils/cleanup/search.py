@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..errors import JobwardenError, SchedulerError, SetupError, UsageError
+from ..errors import JobwardenError, SchedulerError, SetupError
 from ..processes.snapshot import Process
 from ..runs import Run
 from ..schedulers.base import Job, Scheduler, Selector, State
@@ -45,9 +45,7 @@ class Search:
         caller, name = self.head.facts, self.order.owner
         if not name:
             return caller.uid or None
-        uid = self.head.uids(name)[name]
-        if uid is None:
-            raise UsageError(f"there is no user {name!r} on {caller.hostname}")
+        uid = self.head.uid(name)
         if caller.uid not in (0, uid):
             raise JobwardenError(f"only root can clean {name}'s jobs, and you are {caller.who}")
         return uid
@@ -118,14 +116,9 @@ class Search:
     def _outlast_earlier_runs(self) -> bool:
         """Grid Engine lists a job as requeued before it ends the earlier run, and no second event will come."""
         rows = Rows(job for each in self.selections for job in each.alive)
-        requests = {
-            host: {"operation": "outlast", "processes": keepers, "seconds": _EARLIER_RUN_TIME}
-            for host, snapshot in self.inquiry.snapshots.items()
-            if (keepers := earlier_keepers(snapshot, rows))
-        }
-        if requests:
-            self.fleet.ask(requests, working=_EARLIER_RUN_TIME)
-        return bool(requests)
+        keepers = {host: earlier_keepers(snapshot, rows) for host, snapshot in self.inquiry.snapshots.items()}
+        self.inquiry.outlast(keepers, _EARLIER_RUN_TIME)
+        return any(keepers.values())
 
     def _new_hosts(self) -> list[str]:
         if self.order.hosts is not None:
@@ -161,14 +154,12 @@ class Search:
 
     def check_scripts(self) -> None:
         """A session's script that outlives the job's processes may be starting more."""
-        requests = {
-            host: {"operation": "outlast", "processes": [(p.pid, p.start) for p in some], "seconds": _SCRIPT_TIME}
-            for host, some in self.scripts.items()
-            if some and host not in self.fleet.asked
-        }
-        gone = self.fleet.ask(requests, working=_SCRIPT_TIME)
-        self.fleet.disown(requests)
-        for host in (host for host in requests if not gone.get(host)):
+        hosts = [host for host, some in self.scripts.items() if some and host not in self.fleet.asked]
+        gone = self.inquiry.outlast(
+            {host: [(p.pid, p.start) for p in self.scripts[host]] for host in hosts}, _SCRIPT_TIME
+        )
+        self.fleet.disown(hosts)
+        for host in (host for host in hosts if not gone.get(host)):
             which = ", ".join(f"pid {p.pid} ({shorten(p.command, 40)})" for p in self.scripts[host][:3])
             cause = f"the job's script on {host} may still be starting processes: {which}"
             self.inquiry.problems.append((None, f"{cause}. Nothing there is ended; end it, and run again."))

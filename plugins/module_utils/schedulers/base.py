@@ -6,7 +6,7 @@ from __future__ import annotations
 import enum
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 from ..commands import Command, Output
@@ -85,6 +85,15 @@ class Job(NamedTuple):
     def has_run_before(self) -> bool:
         """Then the row does not say where or when. A job can put itself in error by its exit status."""
         return self.restarts > 0 or self.state is State.ERROR
+
+
+def families(jobs: Iterable[Job]) -> dict[str, list[Job]]:
+    """Rows by each number that selects them."""
+    found: dict[str, list[Job]] = {}
+    for job in jobs:
+        for number in {job.number, job.run.job}:
+            found.setdefault(number, []).append(job)
+    return found
 
 
 class Selector(NamedTuple):

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..errors import SchedulerError
-from ..schedulers.base import Ending, Job, Outcome, Scheduler, Selector
+from ..schedulers.base import Ending, Job, Outcome, Scheduler, Selector, families
 from . import receipts
 from .receipts import Receipt
 
@@ -98,15 +98,6 @@ def _merged(told: Ending | None, noted: Ending | None) -> Ending | None:
         return told
     stopped = told.outcome in (Outcome.CANCELLED, Outcome.KILLED, Outcome.TIMEOUT)
     return Ending(told.outcome, noted.exit_status) if stopped else noted
-
-
-def families(jobs: Iterable[Job]) -> dict[str, list[Job]]:
-    """Rows by each number that selects them."""
-    found: dict[str, list[Job]] = {}
-    for job in jobs:
-        for number in {job.number, job.run.job}:
-            found.setdefault(number, []).append(job)
-    return found
 
 
 def consult_history(scheduler: Scheduler, trails: Sequence[Trail]) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from .. import hostlist
 from ..errors import UsageError
 from ..runs import Run
-from ..schedulers.base import Job, Scheduler, State
+from ..schedulers.base import Job, Scheduler, State, families
 from ..text import printable, table
 from . import endings
 from .endings import Trail
@@ -30,9 +30,7 @@ def list_jobs(
     if ids is not None and not ids:
         raise UsageError("the job id is empty")
     if owner is not None:
-        uid = scheduler.head.uids(owner)[owner]
-        if uid is None:
-            raise UsageError(f"there is no user {owner!r} on {scheduler.head.facts.hostname}")
+        uid = scheduler.head.uid(owner)
         owner = scheduler.head.users(uid)[uid]
     missing: list[str] = []
     if ids is None:
@@ -45,10 +43,10 @@ def list_jobs(
 
 def _named(scheduler: Scheduler, ids: Sequence[str]) -> tuple[list[dict[str, Any]], list[str]]:
     trails = [Trail(scheduler, selector) for selector in dict.fromkeys(map(scheduler.parse_id, ids))]
-    families = endings.families(scheduler.describe([trail.selector for trail in trails]))
+    by_number = families(scheduler.describe([trail.selector for trail in trails]))
     listed = {}
     for trail in trails:
-        family = families.get(trail.selector.number, ())
+        family = by_number.get(trail.selector.number, ())
         trail.observe(family)
         listed[trail] = [job for job in family if trail.selector.covers(job)]
     endings.consult_history(scheduler, [trail for trail in trails if not listed[trail]])

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..errors import SchedulerError, UsageError
-from ..schedulers.base import Job, Outcome, Scheduler, State
+from ..schedulers.base import Job, Outcome, Scheduler, State, families
 from ..text import count, printable, shorten
 from . import endings
 from .endings import Trail
@@ -58,9 +58,9 @@ def _pauses(interval: float | None) -> Iterator[float]:
 
 
 def _show(trails: Sequence[Trail], jobs: Sequence[Job]) -> None:
-    families = endings.families(jobs)
+    by_number = families(jobs)
     for trail in trails:
-        trail.observe(families.get(trail.selector.number, ()))
+        trail.observe(by_number.get(trail.selector.number, ()))
 
 
 def _settle(scheduler: Scheduler, trails: Sequence[Trail]) -> None:

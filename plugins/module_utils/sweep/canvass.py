@@ -28,7 +28,7 @@ class Canvass:
 
     def observe(self, hosts: Sequence[str] | None, owner: str | None) -> None:
         inquiry = self.inquiry
-        self.uids = self._uids(owner)
+        self.uids = {self.head.uid(owner)} if owner else None
         if not self.scheduler.sees_every_job():
             raise SchedulerError(f"{self.scheduler.name} hides other users' jobs from {self.head.facts.who}")
         self._choose_hosts(hosts)
@@ -43,14 +43,6 @@ class Canvass:
         self.unlisted = {run for run in self.over if not self.rows.find(run)}
         if self._read_launchers():
             self._trace()
-
-    def _uids(self, name: str | None) -> set[int] | None:
-        if not name:
-            return None
-        uid = self.head.uids(name)[name]
-        if uid is None:
-            raise UsageError(f"there is no user {name!r} on {self.head.facts.hostname}")
-        return {uid}
 
     def _choose_hosts(self, named: Sequence[str] | None) -> None:
         """Hosts go by the scheduler's names. One that it does not have belongs to another cluster, or to none."""

@@ -20,7 +20,7 @@ from ..query import compile_query
 from ..runs import Run
 from ..schedulers.base import Scheduler
 from ..text import count
-from ..transports.base import LONGEST_DEADLINE
+from ..transports.base import check_time
 from . import report, suspects
 from .canvass import Canvass
 
@@ -51,8 +51,7 @@ def sweep(order: Order, scheduler: Scheduler, fleet: Fleet) -> dict[str, Any]:
     """A wrong call is raised. Every other failure is in the result, so that monitoring sees it."""
     if min(order.min_age, order.max_jobs, order.max_unreachable, order.grace) < 0:
         raise UsageError("min_age, max_jobs, max_unreachable and grace cannot be negative")
-    if order.grace > LONGEST_DEADLINE:
-        raise UsageError(f"the grace of {order.grace:g} s is more than a day")
+    check_time("grace", order.grace)
     return _Sweep(order, scheduler, fleet).run()
 
 

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..errors import HostError, JobwardenError
+from ..errors import HostError, JobwardenError, UsageError
 
 Request = Mapping[str, object]
 LONGEST_DEADLINE = 86400
@@ -35,6 +35,12 @@ class InProcess(Transport):
             return handle(request)
         except (JobwardenError, OSError) as error:
             raise HostError(host, str(error)) from None
+
+
+def check_time(what: str, seconds: float) -> None:
+    """Every time that a caller gives ends up in a deadline, and the kernel's waits overflow on a huge one."""
+    if seconds > LONGEST_DEADLINE:
+        raise UsageError(f"the {what} of {seconds:g} s is more than a day")
 
 
 def call_all(
