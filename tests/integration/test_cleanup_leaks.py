@@ -56,6 +56,13 @@ def assert_only_the_plain_delete_leaks(cluster, scheduler, job, twin):
 @pytest.mark.parametrize(("scheduler", "recipe", "pe"), RECIPES)
 def test_leak_is_cleaned(cluster, scheduler, recipe, pe):
     job, twin = start_twins(cluster, scheduler, recipe, pe)
+    # Now and then Grid Engine catches every helper of a tight job, so that needs more than one twin.
+    for _ in range(3 if pe == "tight" else 0):
+        cluster.delete(scheduler, twin)
+        leaked = left(cluster, "bob")
+        twin = cluster.start_mpi(scheduler, recipe, pe=pe, user="bob")
+        if leaked:
+            break
     if recipe.endswith("stop"):
         wait_until(lambda: cluster.run("ps -U alice,bob -o s=", host="node3").stdout.count("T") == 2, "stopped ranks")
     assert_only_the_plain_delete_leaks(cluster, scheduler, job, twin)
