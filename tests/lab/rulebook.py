@@ -11,7 +11,8 @@ from pathlib import Path
 
 from .cluster import ROOT, wait_until
 
-# Under sys.prefix, which the cluster's hosts can see; apart, because it pins libraries of its own.
+# Under sys.prefix, which the cluster's hosts can see. It has an ansible-core of its own: ours also finds the checkout's
+# links in playbooks/collections, which hold no rulebook, and ansible-rulebook takes the copy whose path sorts first.
 HOME = Path(sys.prefix) / "rulebook"
 NAME = "jobwarden.hpc.end_leftovers"
 
@@ -23,7 +24,7 @@ def install():
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (HOME / "ready").exists():
             subprocess.run([sys.executable, "-m", "venv", "--clear", HOME], check=True)
-            subprocess.run([HOME / "bin/pip", "install", "--quiet", "ansible-rulebook"], check=True)
+            subprocess.run([HOME / "bin/pip", "install", "--quiet", "ansible-core", "ansible-rulebook"], check=True)
             (HOME / "ready").touch()
 
 
@@ -45,15 +46,14 @@ def service(cluster, command, **how):
 def running(cluster, scheduler):
     """Yield once the source has had its first look. The value is a function that gives the output so far."""
     install()
-    collection = cluster.file("/srv/collections/ansible_collections/jobwarden/hpc")
-    if not collection.parent.exists():
-        collection.parent.mkdir(parents=True)
-        collection.symlink_to(ROOT)
+    path = cluster.path.replace(f"{sys.prefix}/bin", f"{HOME}/bin")
+    env = {"PATH": path, "ANSIBLE_COLLECTIONS_PATH": "/srv/collections", "PYTHONUNBUFFERED": "1"}
+    if not cluster.file("/srv/collections").exists():
+        cluster.run(["ansible-galaxy", "collection", "install", "--offline", ROOT], env=env)
     inventory = cluster.write("/srv/inventory.ini", "\n".join(["[compute]", *cluster.nodes, ""]), mode=0o644)
     variables = cluster.write("/srv/variables.json", json.dumps({"scheduler": scheduler}), mode=0o644)
     saved = _state(cluster, scheduler)
-    command = [HOME / "bin/ansible-rulebook", "--rulebook", NAME, "--inventory", inventory, "--vars", variables]
-    env = {"ANSIBLE_COLLECTIONS_PATH": "/srv/collections", "PYTHONUNBUFFERED": "1"}
+    command = ["ansible-rulebook", "--rulebook", NAME, "--inventory", inventory, "--vars", variables]
     log = cluster.state / "log/rulebook"
     with log.open("w") as output, service(cluster, command, env=env, stdout=output, stderr=output) as child:
         try:
