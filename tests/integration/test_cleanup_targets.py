@@ -142,6 +142,27 @@ def test_all_of_a_users_jobs_and_no_one_elses(cluster, scheduler):
     assert (left(cluster), left(cluster, "bob")) == (set(), bobs)
 
 
+def test_flood_of_waiting_grid_engine_jobs_is_deleted_without_reading_the_details_of_each(cluster):
+    running = cluster.start_mpi("gridengine", LEAK)
+    array, held = cluster.submit("gridengine", "true", "-h", "-t", "1-3"), cluster.submit("gridengine", "true", "-h")
+    bobs = cluster.submit("gridengine", "true", "-h", user="bob")
+    cluster.run(["qresub", "-h", "u", *[held] * 2100], user="alice")
+    alices = {job.partition(".")[0] for job in cluster.queue("gridengine")} - {bobs}
+    assert len(alices) == 2103
+
+    refused = cluster.run(["jobwarden", "cleanup", "--scheduler=gridengine", "-u", "alice", *alices, bobs], check=False)
+    assert f"job {bobs} belongs to bob" in refused.stderr
+
+    with cluster.temporary("/srv/bin/qstat", '#!/bin/sh\necho "$*" >>/tmp/asked; exec /usr/bin/qstat "$@"\n'):
+        clean(cluster, "gridengine", "--owner", "alice", "--dry-run")
+    asked = {line for line in cluster.file("/tmp/asked").read_text().splitlines() if " -j " in line}
+    assert asked == {f"-xml -j {running},{array}"}
+
+    result = clean(cluster, "gridengine", "--owner", "alice", "--wait")
+    assert {job["job"] for job in result["jobs"] if job["deleted"]} == alices
+    assert (left(cluster), set(cluster.queue("gridengine"))) == (set(), {bobs})
+
+
 def test_ordinary_user_cleans_their_own_job_and_no_other(cluster, scheduler):
     job = cluster.start_mpi(scheduler, "openmpi selfssh plain")
     before = left(cluster)

@@ -69,7 +69,15 @@ class GridEngine(Scheduler):
         raise UsageError(f"{text!r} is not a Grid Engine job id. Write 1234, 1234.5 for a task, or 1234.1-9:2.")
 
     def jobs(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
-        return self._jobs(selectors, owner)
+        if selectors is None or len(selectors) <= _IDS_PER_COMMAND:
+            return self._jobs(selectors, owner)
+        # Details take 4 kB a job. To the row of one that has never started and is no array, they add only the uid.
+        rows = [job for job in self.poll(selectors) if job.native_state in ("qw", "hqw") and not job.tasks]
+        uids = self.head.uids(*{job.owner for job in rows})
+        plain = {
+            job.number: job._replace(uid=uids[job.owner], array_size=1) for job in rows if uids[job.owner] is not None
+        }
+        return [*self._jobs([each for each in selectors if each.number not in plain], owner), *plain.values()]
 
     def describe(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
         return self._jobs(selectors, owner, "-r")
