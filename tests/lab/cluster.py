@@ -78,7 +78,9 @@ class Cluster:
         variables = {"PATH": self.path, "HOME": f"/home/{user}", "USER": user, "LOGNAME": user, "LANG": "C.UTF-8"}
         return [
             *("nsenter", "-t", str(self.inits[host]), "-p", "-m", "-u", "-n", "-i", "-C"),
-            *("setpriv", "--reuid", user, "--regid", user, "--init-groups", "env", "-i", "-C", f"/home/{user}"),
+            *("setpriv", "--reuid", user, "--regid", user, "--init-groups"),
+            # A shell's background jobs ignore SIGINT, and pass that on.
+            *("env", "--default-signal", "-i", "-C", f"/home/{user}"),
             *(f"{name}={value}" for name, value in {**variables, "SHELL": "/bin/bash", **(env or {})}.items()),
             *command,
         ]

@@ -22,8 +22,8 @@ on() { # [-u USER] HOST CMD...
     [[ -d $S/home/$user ]] || die "there is no user $user"
     shift
     nsenter -t "$pid" -p -m -u -n -i -C setpriv --reuid "$user" --regid "$user" --init-groups \
-        env -i -C "/home/$user" PATH="$(<"$S/path")" HOME="/home/$user" USER="$user" LOGNAME="$user" \
-        SHELL=/bin/bash LANG=C.UTF-8 TERM="${TERM:-dumb}" "$@"
+        env --default-signal -i -C "/home/$user" PATH="$(<"$S/path")" HOME="/home/$user" USER="$user" \
+        LOGNAME="$user" SHELL=/bin/bash LANG=C.UTF-8 TERM="${TERM:-dumb}" "$@"
 }
 
 net() { nsenter -t "$(pid_of "$1")" -n ip "${@:2}"; }
