@@ -18,6 +18,7 @@ lint: .venv/test-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy extensions/eda
 	ANSIBLE_COLLECTIONS_PATH=playbooks/collections $(BIN)/ansible-lint </dev/null 2>&1
 
 demo: .venv/product
