@@ -4,6 +4,10 @@
   # Any host will do, whatever --limit says: the one task calls the job's hosts itself.
   hosts: "{{ 'localhost,all' if groups.all or ansible_limit is undefined else undef('--limit needs an inventory') }}"
   gather_facts: false
+  vars:  # Only the caller sets these. In an inventory, the same names mean something else.
+    job: &unset "{{ undef() }}"
+    owner: *unset
+    force: *unset
   tasks:
     - name: Clean up  # noqa: run-once[task]
       jobwarden.hpc.job_cleanup:

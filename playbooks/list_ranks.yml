@@ -4,6 +4,11 @@
   # Any host will do, whatever --limit says: the one task calls the others itself.
   hosts: "{{ 'localhost,all' if groups.all or ansible_limit is undefined else undef('--limit needs an inventory') }}"
   gather_facts: false
+  vars:  # Only the caller sets these. In an inventory, the same names mean something else.
+    job: &unset "{{ undef() }}"
+    launcher: *unset
+    daemons: *unset
+    nodes: *unset
   tasks:
     - name: List  # noqa: run-once[task]
       jobwarden.hpc.rank_info:

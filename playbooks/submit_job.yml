@@ -5,6 +5,25 @@
   # Any host will do, whatever --limit says: the task runs on the head.
   hosts: "{{ 'localhost,all' if groups.all or ansible_limit is undefined else undef('--limit needs an inventory') }}"
   gather_facts: false
+  vars:  # Only the caller sets these. In an inventory, the same names mean something else.
+    job: &unset "{{ undef() }}"
+    command: *unset
+    user: *unset
+    owner: *unset
+    key: *unset
+    directory: *unset
+    prefix: *unset
+    array: *unset
+    after: *unset
+    processes: *unset
+    memory: *unset
+    gpus: *unset
+    partition: *unset
+    queue: *unset
+    account: *unset
+    email: *unset
+    exclusive: *unset
+    launcher: *unset
   tasks:
     - name: Submit  # noqa: run-once[task]
       jobwarden.hpc.job_submit:

@@ -4,6 +4,8 @@
   # Any host will do, whatever --limit says: the one task calls the others itself.
   hosts: "{{ 'localhost,all' if groups.all or ansible_limit is undefined else undef('--limit needs an inventory') }}"
   gather_facts: false
+  vars:  # Only the caller sets this. In an inventory, the same name means something else.
+    owner: "{{ undef() }}"
   tasks:
     - name: Sweep  # noqa: run-once[task]
       jobwarden.hpc.orphan_sweep:
