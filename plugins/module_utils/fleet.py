@@ -23,6 +23,7 @@ class Fleet:
         fanout: int = FANOUT,
         may_signal: Callable[[str], bool] = lambda host: True,
         progress: Callable[[str], None] = lambda activity: None,
+        address: Callable[[str], str] = lambda name: name,
     ) -> None:
         if deadline <= 0 or fanout < 1:
             raise UsageError("the deadline and the fan-out must be above zero")
@@ -32,6 +33,7 @@ class Fleet:
         self.fanout = fanout
         self.may_signal = may_signal
         self.progress = progress
+        self.address = address  # of a host that the caller knows by a name of their own
         self.asked: set[str] = set()
         self.failures: dict[str, HostError] = {}
 

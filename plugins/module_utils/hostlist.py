@@ -81,9 +81,13 @@ class Names:
         for name in names:
             self._by_short.setdefault(short(name), []).append(name)
 
+    def spellings(self, host: str) -> list[str]:
+        return [name for name in self._by_short.get(short(host), ()) if same_host(name, host)]
+
     def matches(self, host: str) -> list[str]:
-        alike = self._by_short.get(short(host), ())
-        return [name for name in alike if name == host] or [name for name in alike if same_host(name, host)]
+        """The very name if it is there, or else its other spellings."""
+        found = self.spellings(host)
+        return [host] if host in found else found
 
 
 def short(host: str) -> str:

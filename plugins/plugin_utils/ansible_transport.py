@@ -64,21 +64,20 @@ class AnsibleTransport(SessionTransport):
 
     def prepare(self, host: str) -> None:
         if host not in self._routes:
+            name = self._entry(host)
             try:
-                self._routes[host] = self._route(self._inventory.name(host))
+                with self._inventory.variables(name) as variable:
+                    self._routes[host] = self._route(name, variable)
             except (AnsibleError, TypeError) as error:
                 raise SetupError(host, f"its connection settings are wrong: {error}") from None
 
-    def _route(self, name: str) -> _Route | None:
-        """None for the controller itself, when there is no other user to become."""
-        variables = self._inventory.variables(name)
-        self._templar.available_variables, task_vars = variables, self._templar.available_variables
-        try:
-            return self._connect(name, lambda key: self._templar.template(variables[key]) if key in variables else None)
-        finally:
-            self._templar.available_variables = task_vars
+    def _entry(self, host: str) -> str:
+        """The head keeps its own settings, though `compute` may have it under another spelling."""
+        return host if host == self._head and self._inventory.has(host) else self._inventory.name(host)
 
-    def _connect(self, name: str, variable: Callable[[str], Any]) -> _Route | None:
+    def _route(self, name: str, variable: Callable[[str], Any]) -> _Route | None:
+        """None for the controller itself, when there is no other user to become."""
+
         def configure(plugin: Any, kind: str, **defaults: str) -> None:
             values = {key: variable(key) for key in constants.config.get_plugin_vars(kind, plugin._load_name)}
             options = {**defaults, **{key: value for key, value in values.items() if value is not None}}
@@ -123,7 +122,7 @@ class AnsibleTransport(SessionTransport):
 
     def _may_be_here(self, name: str) -> bool:
         """The inventory may know the head by any name."""
-        return is_this_host(name) or name in (CONTROLLER, self._inventory.name(self._head))
+        return is_this_host(name) or name in (CONTROLLER, self._entry(self._head))
 
     def open(self, host: str, end: float) -> Session:
         route = self._routes[host]

@@ -52,14 +52,15 @@ class FleetAction(ActionBase):
             if "default" in option and option["type"] != "bool" and self._task.args.get(name) in ("", None):
                 self._task.args.pop(name, None)
         _, options = self.validate_argument_spec(spec)
-        self.inventory = Inventory(self._task)
+        self.inventory = Inventory(self._task, self._templar)
 
         def connect_and_work() -> delivery.Result:
             environment: dict[str, Any] = {}
             self._compute_environment_string(environment)
             name = options["scheduler_host"] or self.inventory.head()
             with contextlib.closing(AnsibleTransport(self, self.inventory, task_vars or {}, name)) as transport:
-                hosts = fleet.Fleet(transport, options["deadline"], options["fanout"], self.inventory.is_within_limit)
+                limit, address = self.inventory.is_within_limit, self.inventory.address
+                hosts = fleet.Fleet(transport, options["deadline"], options["fanout"], limit, address=address)
                 head = Head(transport, name, hosts.deadline, {key: str(value) for key, value in environment.items()})
                 self.inventory.aliases[head.facts.hostname] = name
                 return self.work(options, schedulers.choose(head, options["scheduler"]), hosts)

@@ -88,7 +88,8 @@ class Search:
         self._recall()
         self._select()
         for error in self.fleet.failures.values():
-            if isinstance(error, SetupError):  # deleting now would lose evidence that is there to be read
+            # Deleting now would lose evidence that is there to be read.
+            if isinstance(error, SetupError) and not self.order.leftovers_only:
                 raise JobwardenError(f"{error}. Nothing was changed.")
         # A job that is hidden from the caller would pass for one that is over. Users are shown their own.
         unlisted = [each.selector.id for each in self.selections if not each.family]

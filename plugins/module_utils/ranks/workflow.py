@@ -42,7 +42,8 @@ def list_ranks(question: Question, scheduler: Scheduler, fleet: Fleet) -> dict[s
     selectors = [scheduler.parse_id(text) for text in question.jobs]
     jobs = scheduler.jobs(selectors or None)
     chosen = [job for job in jobs if any(selector.covers(job) for selector in selectors)]
-    hosts, everywhere = _hosts(question, scheduler, chosen if len({j.number for j in chosen}) >= len(selectors) else [])
+    all_listed = len({job.number for job in chosen}) >= len(selectors)
+    hosts, everywhere = _hosts(question.hosts, scheduler, fleet, chosen if all_listed else [])
     hosts = [host for host in hosts if fleet.may_signal(host) or same_host(host, head.facts.hostname)]
     if not hosts and not chosen:
         raise JobwardenError("no hosts matched")
@@ -99,13 +100,18 @@ def list_ranks(question: Question, scheduler: Scheduler, fleet: Fleet) -> dict[s
     return _conclude(result, fleet, views, notes)
 
 
-def _hosts(question: Question, scheduler: Scheduler, jobs: Sequence[Job]) -> tuple[list[str], list[str]]:
+def _hosts(
+    named: Sequence[str] | None, scheduler: Scheduler, fleet: Fleet, jobs: Sequence[Job]
+) -> tuple[list[str], list[str]]:
     """Where to look, and all of the scheduler's hosts if it had to be asked. A launcher may run on the head."""
     if jobs and all(job.alive and scheduler.lists_every_host(job) for job in jobs):
         return list(dict.fromkeys(host for job in jobs for host in job.hosts)), []
     everywhere = scheduler.hosts()
     names = Names(everywhere)
-    hosts = everywhere if question.hosts is None else [(names.matches(host) or [host])[0] for host in question.hosts]
+    hosts = [
+        (names.matches(host) or names.matches(fleet.address(host)) or [host])[0]
+        for host in (everywhere if named is None else named)
+    ]
     head = scheduler.head.facts.hostname
     return [*dict.fromkeys(hosts), *([head] if hosts and not Names(hosts).matches(head) else [])], everywhere
 

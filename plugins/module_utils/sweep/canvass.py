@@ -24,6 +24,7 @@ class Canvass:
         self.head, self.fleet = scheduler.head, inquiry.fleet
         self.hosts: list[str] = []  # those that we sweep; others may be read
         self.foreign: list[str] = []
+        self.excluded: list[str] = []
         self.jobs: list[Job] = []
 
     def observe(self, hosts: Sequence[str] | None, owner: str | None) -> None:
@@ -49,8 +50,9 @@ class Canvass:
         self.all_hosts = self.scheduler.hosts()
         names = Names(self.all_hosts)
         for host in self.all_hosts if named is None else named:
-            matches = names.matches(host)
+            matches = names.matches(host) or names.matches(self.fleet.address(host))
             (self.hosts if len(matches) == 1 else self.foreign).append(matches[0] if len(matches) == 1 else host)
+        self.excluded = [host for host in dict.fromkeys(self.hosts) if not self.fleet.may_signal(host)]
         self.hosts = [host for host in dict.fromkeys(self.hosts) if self.fleet.may_signal(host)]
         if not self.hosts:
             others = f" ({fold(self.foreign)} are not among them)" if self.foreign else ""

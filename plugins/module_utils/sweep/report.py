@@ -24,6 +24,8 @@ class Facts(NamedTuple):
 
     hosts: Sequence[str]
     foreign: Sequence[str]
+    excluded: Sequence[str]
+    owner: str | None
     jobs: Sequence[Job]
     holders: Callable[[Job], Sequence[str]]
     drained: Sequence[str]
@@ -99,6 +101,10 @@ def sweep(inquiry: Inquiry, case: Case, facts: Facts) -> dict[str, Any]:
         notes += cleanup.problem_lines([{"host": host, "message": message} for host, message in host_problems])
     if facts.foreign:
         notes.append(f"{fold(facts.foreign)}: not of this {inquiry.scheduler.name} cluster, and left alone.")
+    if facts.excluded:
+        notes.append(f"{fold(facts.excluded)}: outside the limit, and left alone.")
+    if facts.owner:
+        notes.append(f"Only {facts.owner}'s processes were looked at.")
     if facts.drained:
         notes.append(f"{fold(facts.drained)}: drained.")
     return cleanup.conclude(result, _summary(result), problems, [*notes, *inquiry.warnings])

@@ -211,6 +211,8 @@ class _Sweep:
         facts = report.Facts(
             hosts=self.canvass.hosts,
             foreign=self.canvass.foreign,
+            excluded=self.canvass.excluded,
+            owner=self.order.owner,
             jobs=self.canvass.jobs,
             holders=self.scheduler.holders,
             drained=self.drained,
