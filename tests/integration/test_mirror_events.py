@@ -2,7 +2,7 @@
 
 import json
 
-from tests.integration.cleaning import hosts_of
+from tests.integration.cleaning import clean, hosts_of
 from tests.integration.watching import HOLD, RERUNNABLE, Watch, add, held, requeue, started, tasks, undone_by
 from tests.lab.cluster import wait_until
 from tests.lab.rulebook import service
@@ -54,6 +54,15 @@ def test_tasks_end_one_by_one_and_a_job_too_short_to_see_is_still_told(cluster, 
         "job_started",
         "job_ended",
     ]
+
+
+def test_run_of_the_slurm_task_that_has_its_arrays_raw_id_selects_no_other_task(cluster):
+    watch = Watch(cluster, "slurm")
+    array = started(cluster, "slurm", "-a", "1-2")
+    watch.until("task_started", job=array, task=2)
+    cluster.delete("slurm", f"{array}_2")
+    clean(cluster, "slurm", watch.until("task_ended", job=array, task=2)["run"])
+    assert cluster.queue("slurm") == {f"{array}_1": "R"}
 
 
 def test_changes_to_grid_engines_lists_projects_queues_and_settings(cluster):

@@ -75,7 +75,8 @@ def rows(listing: Iterable[Sequence[str]]) -> Iterator[Row]:
             yield Row(entry)
         else:
             job = details.job(cells[:own])
-            row = row_of(job, entry, final_usage(job), job.run.job)
+            # The raw id outlasts Slurm's memory of a task. But one task has the array's, which selects them all.
+            row = row_of(job, entry, final_usage(job), job.id if job.run.job == job.number else job.run.job)
             waits[state] = row.entry.waiting
             yield row
 
