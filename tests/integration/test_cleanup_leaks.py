@@ -129,6 +129,20 @@ def test_lams_segments_go_even_when_grid_engine_has_removed_their_registry_first
     assert mpi_files(cluster, "alice") == []
 
 
+def test_ids_from_a_lam_in_another_ipc_namespace_remove_nothing_of_the_hosts(cluster):
+    # Its ids begin at 0, and the host's are made to.
+    for kind, call in (("shm", "shmget(0, 4096, 0o600)"), ("sem", "semget(0, 1, 0o600)")):
+        cluster.run(f"ipcrm --all={kind}; echo 0 >/proc/sys/kernel/{kind}_next_id", "node1")
+        cluster.run(["python3", "-c", f"import ctypes; ctypes.CDLL(None).{call}"], "node1", "alice")
+    before = cluster.run("ipcs -ms", "node1").stdout
+    assert before.count("0x00000000 0 ") == 2
+    lam = "lamboot -ssi boot rsh; mpirun.lam -ssi rpi sysv -np 2 /srv/bin/rank.lam noterm"
+    job = cluster.submit("slurm", f"exec unshare --user --map-current-user --ipc bash -c '{lam}'", "-w", "node1")
+    cluster.wait_for_output("slurm", job, times=2)
+    clean(cluster, "slurm", job)
+    assert cluster.run("ipcs -ms", "node1").stdout == before
+
+
 def test_job_is_not_taken_for_its_task_prolog_whose_variables_it_keeps(cluster):
     with cluster.slurm_setting("TaskProlog=/bin/true"):
         job, twin = start_twins(cluster, "slurm", "openmpi selfssh plain", before="echo $SLURM_SCRIPT_CONTEXT")

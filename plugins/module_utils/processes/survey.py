@@ -95,6 +95,8 @@ def _with_system_v(processes: list[Process]) -> list[Process]:
         return processes
     from . import sysv
 
+    elsewhere = {(p.uid, path) for p in processes if p.files and sysv.has_other_ids(p.pid) for path in p.files}
+    sessions = [session for session in dict.fromkeys(sessions) if session not in elsewhere]
     found = abandonable.each(sessions, lambda session: sysv.listed(*session))
     entries = {session: entry for session, entry in found if sysv.objects(entry)}
     return [

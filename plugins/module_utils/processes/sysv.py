@@ -7,6 +7,7 @@ Ids are used again, and the time is that of the object's last change.
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import time
@@ -31,6 +32,14 @@ def listed(uid: int, directory: str) -> str:
     return PREFIX + ",".join(found) if found else ""
 
 
+def has_other_ids(pid: int) -> bool:
+    """In another IPC namespace, as in a container, the same ids mean other objects. If it cannot be told, it may."""
+    try:
+        return os.readlink(f"{proc.ROOT}/{pid}/ns/ipc") != os.readlink(f"{proc.ROOT}/self/ns/ipc")
+    except OSError:
+        return True
+
+
 def objects(entry: str) -> set[str]:
     """Empty for a path."""
     return set(entry.removeprefix(PREFIX).split(",")) if entry.startswith(PREFIX) else set()
@@ -48,14 +57,19 @@ def remove(entry: str) -> bool:
         if time.monotonic() > end:
             return False
         time.sleep(0.01)
-    import ctypes
+    try:
+        import ctypes
+    except ImportError:
+        raise OSError(errno.ENOSYS, "this host's Python has no ctypes") from None
 
-    libc = ctypes.CDLL(None)
+    libc = ctypes.CDLL(None, use_errno=True)
     for row in present.values():
         if "shmid" in row:
             libc.shmctl(int(row["shmid"]), _IPC_RMID, None)
         else:
             libc.semctl(int(row["semid"]), 0, _IPC_RMID)
+    if present.keys() & _keyless(os.geteuid()).keys():
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return True
 
 

@@ -1,8 +1,10 @@
 import ctypes
 import mmap
 import os
+import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.cleanup import litter
@@ -88,6 +90,10 @@ def test_lams_segment_stays_while_it_is_attached_or_named_or_if_its_id_is_now_an
         daemon = Process(9, 1, 9, 2001, 0, "S", "lamd", files=[f"{entry},s1@1"])
         assert remove(entry, alive=[daemon]) == ["kept: a live process uses it"]
         assert remove(f"sysv:m{segment}@1") == []
+        with mock.patch.dict(sys.modules, ctypes=None):
+            assert remove(entry) == ["kept: this host's Python has no ctypes"]
+        with mock.patch.object(ctypes, "CDLL"):  # a call that does nothing
+            assert remove(entry)[0].startswith("kept: ")
         assert remove(entry) == ["removed"]
         assert str(segment) not in [row.split()[1] for row in Path("/proc/sysvipc/shm").read_text().splitlines()]
     finally:
