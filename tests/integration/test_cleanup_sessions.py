@@ -86,6 +86,17 @@ def test_script_that_goes_on_to_its_next_launch_is_named_and_fails_the_cleanup(c
     assert "/srv/bin/steps" in clean(cluster, "slurm", job, status=1)["msg"]
 
 
+def test_script_that_has_yet_to_launch_fails_each_cleanup_until_it_is_gone(cluster):
+    cluster.write("/srv/bin/steps", "#!/bin/sh\nsleep 600; ssh -n node1 sleep 600\n")
+    cluster.spawn(f"{SALLOC} /srv/bin/steps", "node3", "alice")
+    named(cluster, "sleep")
+    (job,) = cluster.queue("slurm")
+    for _ in range(2):
+        assert "/srv/bin/steps" in clean(cluster, "slurm", job, status=1)["msg"]
+    cluster.signal(cluster.processes(matching="^/bin/sh /srv/bin/steps"), 9)
+    clean(cluster, "slurm", job)
+
+
 @pytest.mark.parametrize("start", [f"{SALLOC} bash", "srun -N2 -w node1,node2 --pty bash"], ids=["salloc", "srun"])
 def test_login_that_is_opened_from_the_jobs_shell_keeps_what_it_started(cluster, start):
     cluster.write("/srv/bin/work", "#!/bin/bash\nnohup bash -c 'exec -a own sleep 600' &>/dev/null &\nexec bash\n")

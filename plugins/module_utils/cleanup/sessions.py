@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Set
 
 from ..processes.links import is_connection
@@ -34,7 +35,16 @@ def view(snapshot: Snapshot, runs: Set[Run]) -> Snapshot:
 
 
 def scripts(snapshot: Snapshot, runs: Set[Run]) -> list[Process]:
-    """What has started a launch or an ssh, and may start the next when that ends. A person's shell does not count."""
+    """What may yet start a launch. A person's shell does not count.
+
+    That is whatever has started one or an ssh, and salloc's own command if it is one that runs others.
+    """
     own = processes(snapshot, runs)
-    parents = {process.ppid for process in own.values() if process.clues.role in (Role.LAUNCHER, Role.CLIENT)}
+    sallocs = {p.pid for p in snapshot.processes if os.path.basename(p.command.partition(" ")[0]) == "salloc"}
+    parents = {
+        process.ppid
+        for process in own.values()
+        if process.clues.role in (Role.LAUNCHER, Role.CLIENT)
+        or (process.ppid in own and own[process.ppid].ppid in sallocs)
+    }
     return [own[pid] for pid in sorted(parents & own.keys()) if not own[pid].clues.role and pid not in snapshot.own]
