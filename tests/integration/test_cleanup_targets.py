@@ -1,10 +1,11 @@
 """Which jobs an id means, in every state that a job can be in."""
 
 import json
+import time
 
 import pytest
 
-from tests.integration.cleaning import LEAK, clean, job_variables, leak, left, places, plant, ranks, results
+from tests.integration.cleaning import LEAK, clean, job_variables, leak, left, places, plant, ranks, results, serial
 from tests.lab.cluster import wait_until
 
 HOLD = {"gridengine": "-h", "slurm": "--hold"}
@@ -254,6 +255,15 @@ def test_requeued_task_that_waits_among_its_array_is_cleaned(cluster):
     assert "task1" in tasks(cluster)
     clean(cluster, "slurm", f"{job}_1")
     assert "task1" not in tasks(cluster)
+
+
+def test_slurm_job_that_is_completing_only_to_wait_again_counts_as_deleted_once(cluster):
+    job = serial(cluster, "slurm")
+    with cluster.epilog_hangs("node1"):
+        time.sleep(2)  # so that the run has used some time
+        cluster.run(["scontrol", "requeue", job])
+        deleted = [clean(cluster, "slurm", job, *flags)["jobs"][0]["deleted"] for flags in (["--dry-run"], [], [])]
+    assert deleted == [True, True, False]
 
 
 def test_ranks_that_nothing_ties_to_a_forgotten_job_are_reported(cluster):

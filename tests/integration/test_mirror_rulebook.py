@@ -4,7 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.integration.cleaning import LEAK, job_variables, named, plant, ranks
-from tests.integration.watching import RERUNNABLE, requeue
+from tests.integration.watching import RERUNNABLE, requeue, undone_by
 from tests.lab import rulebook
 from tests.lab.cluster import wait_until
 
@@ -54,6 +54,28 @@ def test_leftovers_are_ended_unasked_and_a_requeued_job_and_strangers_are_not(cl
         assert second_run <= cluster.processes()
         assert stranger in cluster.processes("bob")
         assert cluster.queue(scheduler)[again] in ("R", "Rr", "Rt")
+
+
+def test_cleanup_fails_while_the_new_run_is_starting_so_that_the_rule_tries_again(cluster):
+    cluster.write("/srv/bin/prolog", "#!/bin/sh\nwhile [ -e /tmp/slow ]; do /bin/sleep 0.1; done\n")
+    with cluster.slurm_setting("Prolog=/srv/bin/prolog"):
+        job = cluster.submit("slurm", f"{leaking('helper')}; echo ready; exec sleep 601")
+        cluster.wait_for_output("slurm", job)
+        (helper,) = named(cluster, "helper")
+        time.sleep(2)  # the scheduler's times are in whole seconds
+        given = {"ended": [{"jobs": [job], "owner": "alice", "hosts": [helper.host]}], "scheduler": "slurm"}
+        (other,) = set(cluster.nodes) - {helper.host}  # a node runs a job's prolog only once
+        node = f"scontrol update nodename={helper.host} state="
+        with cluster.temporary("/tmp/slow", "", host=other), undone_by(cluster, f"{node}resume"):
+            cluster.run(f"{node}drain reason=test")
+            requeue(cluster, "slurm", job)
+            wait_until(lambda: cluster.queue("slurm")[job] != "PD", "the new run")
+            done = cluster.playbook("end_leftovers", check=False, **given)
+        assert (done.returncode, "when its new run began" in done.stdout) == (2, True)
+        cluster.wait_for_output("slurm", job, times=2)
+        cluster.playbook("end_leftovers", **given)
+    assert helper not in cluster.processes()
+    assert len(cluster.processes(matching="^(helper|sleep 601)")) == 2
 
 
 def test_cleanup_waits_for_an_earlier_run_that_is_slow_to_end_and_looks_at_the_new_runs_host(cluster):

@@ -50,10 +50,10 @@ def running(cluster, scheduler):
     env = {"PATH": path, "ANSIBLE_COLLECTIONS_PATH": "/srv/collections", "PYTHONUNBUFFERED": "1"}
     if not cluster.file("/srv/collections").exists():
         cluster.run(["ansible-galaxy", "collection", "install", "--offline", ROOT], env=env)
-    inventory = cluster.write("/srv/inventory.ini", "\n".join(["[compute]", *cluster.nodes, ""]), mode=0o644)
+    cluster.write("/srv/inventory/hosts.ini", "\n".join(["[compute]", *cluster.nodes, ""]), mode=0o644)
     variables = cluster.write("/srv/variables.json", json.dumps({"scheduler": scheduler}), mode=0o644)
     saved = _state(cluster, scheduler)
-    command = ["ansible-rulebook", "--rulebook", NAME, "--inventory", inventory, "--vars", variables]
+    command = ["ansible-rulebook", "--rulebook", NAME, "--inventory", "/srv/inventory/", "--vars", variables]
     log = cluster.state / "log/rulebook"
     with log.open("w") as output, service(cluster, command, env=env, stdout=output, stderr=output) as child:
         try:

@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import HostError, JobwardenError, SchedulerError
 from ..fleet import Fleet
 from ..hostlist import fold
-from ..schedulers.base import Job, Scheduler, Selector, State
+from ..schedulers.base import Job, Scheduler, Selector
 from ..text import shorten
 from ..transports.sessions import is_this_host
 from . import policy, report
@@ -88,6 +88,12 @@ class _Cleanup:
         unselected = {run: seen for run, seen in self.seen.items() if run not in self.case.targets}
         pairs = list(zip(self.selections, sightings_for(self.selections, unselected)))
         self.kept = {run for each, related in pairs for run in related if each.selector.names(run) and not each.family}
+        self.starting = {
+            run
+            for each, related in pairs
+            for run, seen in related.items()
+            if each.is_starting(run, seen, inquiry.snapshots)
+        }
         self.doubtful = {run for each, related in pairs for run, seen in related.items() if each.may_have_been(seen)}
         if self.doubtful:  # one that is alive is certainly not the task, which is over
             listed = self.scheduler.jobs([self.scheduler.parse_id(run.job) for run in self.doubtful])
@@ -195,6 +201,9 @@ class _Cleanup:
                 users = ", ".join(sorted(self.head.users(*seen.uids).values()))
                 cause = f"job {target.label} is gone and processes of several users name it ({users})"
                 problems.append((None, f"{cause}, so none was ended. Say whose it was with owner."))
+            elif run in self.starting:
+                cause = f"job {run} was requeued, and nothing shows yet when its new run began"
+                problems.append((None, f"{cause}, so what the earlier one left was not ended. Run again."))
             elif run in self.kept:
                 cause = f"job {run} is not listed, but its shepherd or step daemon is alive"
                 problems.append((None, f"{cause}, so it was left alone."))
@@ -214,7 +223,7 @@ class _Cleanup:
         jobs = [self.queue.describe(each.selector, each.rows, self._suspects) for each in self.selections]
         if self.order.dry_run and not self.order.leftovers_only:
             for job, selection in zip(jobs, self.selections):
-                job["deleted"] = any(row.state is not State.ENDING for row in selection.alive)
+                job["deleted"] = not all(row.is_leaving for row in selection.alive)
         problems += [(None, message) for message in self.queue.complaints(jobs)]
         result = report.cleanup(inquiry, self.case, jobs, problems, self.search.excluded, self.order.dry_run)
         return {**result, "changed": result["changed"] and not self.restraint}

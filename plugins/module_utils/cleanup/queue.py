@@ -40,7 +40,7 @@ class Queue:
 
     def delete(self, selectors: Sequence[Selector]) -> frozenset[str]:
         """Delete, and see that it took. Returns the numbers of the jobs that the scheduler says were running."""
-        undeleted = [s for s in selectors if any(job.state is not State.ENDING for job in self.alive(s))]
+        undeleted = [s for s in selectors if not all(job.is_leaving for job in self.alive(s))]
         try:
             started = self._send(selectors, force=False)
             self.deleted.update(undeleted)

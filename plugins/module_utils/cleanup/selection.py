@@ -4,11 +4,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ..processes import marks
 from ..runs import Run
-from ..schedulers.base import Job, Scheduler, Selector
+from ..schedulers.base import Job, Scheduler, Selector, State
 from . import targets
 from .records import Record
 from .targets import Sighting
@@ -76,6 +77,13 @@ class Selection(NamedTuple):
         """
         tasks = [task for task in seen.arrays if self.selector.names(task) and task.task.isdecimal()]
         return any(all(int(task.task) not in some for job in self.family for some in job.tasks) for task in tasks)
+
+    def is_starting(self, run: Run, seen: Sighting, surveyed: Container[str]) -> bool:
+        """Whether a requeued run has processes, and its first host does not yet show the keeper that dates them."""
+        rows = [job for job in self.rows if job.run == run and job.restarts and job.state is State.RUNNING]
+        awaited = any(job.hosts and job.hosts[0] in surveyed for job in rows)
+        has_keepers = any(each.keepers for each in marks.ALL if each.scheduler == run.scheduler)
+        return awaited and has_keepers and bool(seen.uids) and seen.kept_since == math.inf
 
     def targets(
         self, seen: Mapping[Run, Sighting], deleting: bool, owner: int | None, listed_at: float

@@ -66,6 +66,7 @@ class Job(NamedTuple):
     submitted: float | None = None
     started: float | None = None
     restarts: int = 0  # at least 1 if it was requeued, where the scheduler does not count
+    requeuing: bool = False  # it is ENDING, but will wait again unless it is deleted
     notified: bool = False  # the scheduler warns it before killing it
     array_size: int = 0  # tasks submitted, where the scheduler says
     session: str = ""  # where its script or shell runs, if that is none of its hosts: salloc's login node
@@ -80,6 +81,11 @@ class Job(NamedTuple):
     @property
     def alive(self) -> bool:
         return self.state is not State.ENDED
+
+    @property
+    def is_leaving(self) -> bool:
+        """A delete would change nothing."""
+        return self.state is State.ENDING and not self.requeuing
 
     @property
     def has_run_before(self) -> bool:

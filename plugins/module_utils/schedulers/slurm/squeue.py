@@ -14,7 +14,7 @@ from ..base import Job, State, parse_tasks
 
 FIELDS = (
     *("JobID", "JobArrayID", "ArrayJobID", "ArrayTaskID", "HetJobID", "Name", "UserName", "UserID", "State", "Reason"),
-    *("Partition", "NodeList", "BatchHost", "SubmitTime", "StartTime", "RestartCnt"),
+    *("Partition", "NodeList", "BatchHost", "SubmitTime", "StartTime", "RestartCnt", "TimeUsed"),
 )
 
 _STATES = {
@@ -63,7 +63,7 @@ class Listing:
 def job(row: Sequence[str]) -> Job:
     """A row that begins with FIELDS."""
     raw, shown, array, tasks, leader, name, owner, uid, native, reason, partition, nodes, batch = row[:13]
-    submitted, started, restarts = row[13:16]
+    submitted, started, restarts, used = row[13:17]
     state = _STATES.get(native, State.UNKNOWN)
     if state is State.PENDING and reason.startswith("JobHeld"):
         state = State.HELD
@@ -85,6 +85,7 @@ def job(row: Sequence[str]) -> Job:
             submitted=float(submitted),
             started=float(started) if started.isdigit() and not waiting else None,  # else it is an estimate
             restarts=int(restarts),
+            requeuing=state is State.ENDING and restarts != "0" and used == "0:00",  # the time is the next run's
             notified=True,
             session=batch if not waiting and batch not in (*hosts, "n/a", "") else "",
         )
