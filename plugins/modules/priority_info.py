@@ -59,10 +59,10 @@ options:
 """
 
 EXAMPLES = r"""
-- name: See who would move if fairshare counted for more
+- name: See who would move if waiting counted for more
   jobwarden.hpc.priority_info:
     set:
-      PriorityWeightFairshare: 50000
+      PriorityWeightAge: 50000
     query: "jobs[?move != `0`].[id, move]"
   register: trial
 

@@ -81,7 +81,8 @@ def plant(cluster, name, host="node1", user="alice", env=None, command=None):
 
 
 def serial(cluster, scheduler, script="", user="alice"):
-    job = cluster.submit(scheduler, f"{script}\necho ready; sleep 600", *ON_NODE1[scheduler], user=user)
+    """A job whose processes all exist on return."""
+    job = cluster.submit(scheduler, f"{script}\nsleep 600 & echo ready; wait $!", *ON_NODE1[scheduler], user=user)
     cluster.wait_for_output(scheduler, job, user=user)
     return job
 

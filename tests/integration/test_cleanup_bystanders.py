@@ -97,7 +97,7 @@ def test_login_is_spared_even_with_the_jobs_variables(cluster, scheduler):
 
 
 def test_mpirun_by_hand_in_a_login_is_spared_on_every_host(cluster, scheduler):
-    job = cluster.submit(scheduler, "echo ready; sleep 600", nodes=4)
+    job = cluster.submit(scheduler, "sleep 600 & echo ready; wait", nodes=4)
     cluster.wait_for_output(scheduler, job)
     mpirun = "mpirun.mpich -launcher ssh -hosts node2,node3 /srv/bin/rank.mpich nompi"
     login(cluster, "node1", f"{exports(scheduler, job)} {mpirun}")

@@ -34,7 +34,7 @@ def test_leak_is_cleaned_by_python_3_9(cluster, scheduler, python39, recipe):
 
 
 def test_jobs_cgroup_settles_it_whatever_the_uid(cluster):
-    job = cluster.submit("slurm", "echo ready; sleep 600", "-w", "node1")
+    job = cluster.submit("slurm", "sleep 600 & echo ready; wait", "-w", "node1")
     cluster.wait_for_output("slurm", job)
     adopted, outsider = (plant(cluster, name, user="bob") for name in ("adopted", "outsider"))
     cluster.run(f"echo {adopted.pid} >/sys/fs/cgroup/freezer/slurm*/uid_2001/job_{job}/cgroup.procs", "node1")

@@ -34,6 +34,8 @@ def test_every_task_succeeds_without_a_warning(cluster, name):
     cluster.write("/var/spool/maui/maui.cfg", "QUEUETIMEWEIGHT 1\n", mode=0o644)
     cluster.run(FILES, user="alice")
     running, brief = serial(cluster, "slurm"), cluster.submit("slurm", "true")
+    if name.endswith("_info"):  # a job that waits, for them to report on
+        cluster.submit("slurm", "true", "--exclusive", nodes=2)
     written = yaml.safe_load(EXAMPLES[name].replace("1234", running))
     (play,) = written if "hosts" in written[0] else [{"hosts": "head", "gather_facts": False, "tasks": written}]
     play["vars"] = {"submitted": {"jobs": [{"job": brief}]}, "jobwarden_entry": ENTRY}

@@ -10,8 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 LAB = ROOT / "tests/lab/lab.sh"
@@ -19,11 +19,12 @@ UIDS = {"root": 0, "alice": 2001, "bob": 2002, "carol": 2003}
 SCHEDULERS = ("gridengine", "slurm")
 
 
-class Process(NamedTuple):
+@dataclass(frozen=True, order=True)
+class Process:
     host: str
     pid: int
     start: int
-    command: str
+    command: str = field(compare=False)  # it is the same process after an exec
 
     def __repr__(self):
         return f"{self.host}:{self.pid} {self.command[:60]}"
