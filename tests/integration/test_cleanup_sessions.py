@@ -86,15 +86,25 @@ def test_script_that_goes_on_to_its_next_launch_is_named_and_fails_the_cleanup(c
     assert "/srv/bin/steps" in clean(cluster, "slurm", job, status=1)["msg"]
 
 
-def test_script_that_has_yet_to_launch_fails_each_cleanup_until_it_is_gone(cluster):
-    cluster.write("/srv/bin/steps", "#!/bin/sh\nsleep 600; ssh -n node1 sleep 600\n")
-    cluster.spawn(f"{SALLOC} /srv/bin/steps", "node3", "alice")
-    named(cluster, "sleep")
+@pytest.mark.parametrize(
+    "text",
+    ["#!/bin/sh\nsleep 600; ssh node1 true\n", "#!/usr/bin/python3\nimport time; time.sleep(600)\n"],
+    ids=["sh", "python"],
+)
+def test_script_that_has_yet_to_launch_fails_each_cleanup_until_it_is_gone(cluster, text):
+    cluster.spawn(f"{SALLOC} {cluster.write('/srv/bin/steps', text)}", "node3", "alice")
+    script = wait_until(lambda: cluster.processes(matching=r"^/\S+ /srv/bin/steps"), "the script")
     (job,) = cluster.queue("slurm")
     for _ in range(2):
         assert "/srv/bin/steps" in clean(cluster, "slurm", job, status=1)["msg"]
-    cluster.signal(cluster.processes(matching="^/bin/sh /srv/bin/steps"), 9)
+    cluster.signal(script, 9)
     clean(cluster, "slurm", job)
+
+
+def test_persons_shell_with_a_start_up_file_is_no_script(cluster):
+    login(cluster, "node3", f"{SALLOC} bash --rcfile /etc/bash.bashrc\nsleep 600")
+    named(cluster, "sleep")
+    assert clean(cluster, "slurm", *cluster.queue("slurm"))["jobs"][0]["deleted"]
 
 
 @pytest.mark.parametrize("start", [f"{SALLOC} bash", "srun -N2 -w node1,node2 --pty bash"], ids=["salloc", "srun"])

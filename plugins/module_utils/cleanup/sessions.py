@@ -3,12 +3,15 @@
 
 from __future__ import annotations
 
-import os
+import re
 from collections.abc import Set
 
 from ..processes.links import is_connection
 from ..processes.snapshot import Process, Role, Snapshot
 from ..runs import Run
+
+_SALLOC = re.compile(r"(\S*/)?salloc( |$)")
+_SCRIPT = re.compile(r"(\S*/)?((ba|da|k|z|t?c|tcl)?sh|python|perl|ruby|julia|R|node)[\d.]* ")
 
 
 def processes(snapshot: Snapshot, runs: Set[Run]) -> dict[int, Process]:
@@ -37,14 +40,11 @@ def view(snapshot: Snapshot, runs: Set[Run]) -> Snapshot:
 def scripts(snapshot: Snapshot, runs: Set[Run]) -> list[Process]:
     """What may yet start a launch. A person's shell does not count.
 
-    That is whatever has started one or an ssh, and salloc's own command if it is one that runs others.
+    That is whatever has started one or an ssh, and salloc's own command if it is a script or runs others.
     """
     own = processes(snapshot, runs)
-    sallocs = {p.pid for p in snapshot.processes if os.path.basename(p.command.partition(" ")[0]) == "salloc"}
-    parents = {
-        process.ppid
-        for process in own.values()
-        if process.clues.role in (Role.LAUNCHER, Role.CLIENT)
-        or (process.ppid in own and own[process.ppid].ppid in sallocs)
-    }
-    return [own[pid] for pid in sorted(parents & own.keys()) if not own[pid].clues.role and pid not in snapshot.own]
+    sallocs = {p.pid for p in snapshot.processes if _SALLOC.match(p.command)}
+    parents = {process.ppid for process in own.values()}
+    found = {process.ppid for process in own.values() if process.clues.role in (Role.LAUNCHER, Role.CLIENT)}
+    found |= {pid for pid, p in own.items() if p.ppid in sallocs and (pid in parents or _SCRIPT.match(p.command))}
+    return [own[pid] for pid in sorted(found & own.keys()) if not own[pid].clues.role and pid not in snapshot.own]

@@ -22,6 +22,7 @@ _SCHEDULERS = {name for each in marks.ALL for name in each.daemons}
 DAEMONS = _REMOTE_LOGINS | _USER_MANAGERS | _SCHEDULERS
 _MULTIPLEXERS = {"tmux: server", "tmux", "screen", "SCREEN", "dtach", "abduco", "zellij", "mosh-server", "Xvnc"}
 _SHELLS = {"sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "fish"}
+_START_UP_FILE = {"--rcfile", "--init-file"}
 # They repeat the command of the daemon that they start. Any other process that does is only talking about it.
 _CLIENTS = {"ssh", "rsh", "remsh", "qrsh", "srun", "blaunch", "pbs_tmrsh", "pbsdsh", "llspawn"}
 _BY_ARGUMENT: dict[str, Signature] = {f"\0{each.argument}": each for each in mpi.ALL if each.argument}
@@ -162,7 +163,8 @@ class _Interpreter:
         if not details:
             return ""
         if name in _SHELLS and stat.terminal:
-            interactive = all(word.startswith("-") and not re.match(r"-\w*c", word) for word in details.argv[1:])
+            words = [word for before, word in zip(details.argv, details.argv[1:]) if before not in _START_UP_FILE]
+            interactive = all(word.startswith("-") and not re.match(r"-\w*c", word) for word in words)
             return Role.LOGIN if interactive else ""
         if name == "ssh" and self._is_ssh_master(details):
             return Role.SHARED_SSH
