@@ -77,7 +77,8 @@ def main() -> None:
             grace=options["grace"],
             hosts=[head.facts.hostname],
         )
-        return job.clean(order, schedulers.choose(head, options["scheduler"]), Fleet(head.transport))
+        fleet = Fleet(head.transport, may_signal=lambda host: host == head.facts.hostname)
+        return job.clean(order, schedulers.choose(head, options["scheduler"]), fleet)
 
     finish(module, work)
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.integration.cleaning import LEAK, clean, hosts_of, leak, left, ranks, recap
+from tests.integration.watching import requeue
 
 FULL_NAMES = "[head]\nhead.lab.test\n[compute]\nnode[1:4].lab.test\n"
 
@@ -39,10 +40,12 @@ def test_with_no_inventory_it_prints_a_table_and_recaps_each_host(cluster, sched
 
     done = play(cluster, job, "-e", "report=/tmp/report.json", scheduler=scheduler).stdout
     assert left(cluster) == set()
-    assert changed(done) == {"localhost", *cluster.nodes}
     assert "HOST " in done
     assert "{" not in done
     report = json.loads(cluster.file("/tmp/report.json").read_text())
+    # A launcher that loses a daemon may end its own host's ranks before we do.
+    worked_on = {row["host"] for row in report["processes"] + report["files"] if row["result"] in ("ended", "removed")}
+    assert changed(done) == {"localhost", *worked_on} != {"localhost"}
     assert report.keys() == clean(cluster, scheduler, job).keys()
     assert changed(play(cluster, job, scheduler=scheduler).stdout) == set()
 
@@ -168,6 +171,16 @@ def test_per_host_module_ends_leftovers_and_leaves_a_live_job(cluster, scheduler
     done = cluster.playbook(cluster.write("/tmp/play.yml", playbook), "-i", inventory)
     assert left(cluster) == expected
     assert changed(done.stdout) == {process.host for process in leaked}
+
+
+def test_per_host_module_does_not_try_to_read_another_host_of_a_requeued_job(cluster):
+    job = cluster.submit("slurm", "echo ready; exec sleep 600", "-w", "node1")
+    cluster.wait_for_output("slurm", job)
+    requeue(cluster, "slurm", job)
+    cluster.wait_for_output("slurm", job, times=2)
+    task = {"jobwarden.hpc.job_processes": {"job": job, "scheduler": "slurm"}}
+    playbook = cluster.write("/tmp/play.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": [task]}]))
+    assert changed(cluster.playbook(playbook, "-i", "node1,node2").stdout) == set()
 
 
 @pytest.mark.parametrize("setting", ["ansible_host=node3", "ansible_connection=local"])

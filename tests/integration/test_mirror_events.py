@@ -2,6 +2,8 @@
 
 import json
 
+from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror import feed
+
 from tests.integration.cleaning import clean, hosts_of
 from tests.integration.watching import HOLD, RERUNNABLE, Watch, add, held, requeue, started, tasks, undone_by
 from tests.lab.cluster import wait_until
@@ -61,7 +63,9 @@ def test_run_of_the_slurm_task_that_has_its_arrays_raw_id_selects_no_other_task(
     array = started(cluster, "slurm", "-a", "1-2")
     watch.until("task_started", job=array, task=2)
     cluster.delete("slurm", f"{array}_2")
-    clean(cluster, "slurm", watch.until("task_ended", job=array, task=2)["run"])
+    ended = watch.until("task_ended", job=array, task=2)
+    assert feed.by_owner([ended], [])[0]["jobs"] == [array]  # the rule's id works once Slurm has forgotten the task
+    clean(cluster, "slurm", ended["run"])
     assert cluster.queue("slurm") == {f"{array}_1": "R"}
 
 

@@ -73,7 +73,8 @@ def test_cleanup_fails_while_the_new_run_is_starting_so_that_the_rule_tries_agai
             done = cluster.playbook("end_leftovers", check=False, **given)
         assert (done.returncode, "when its new run began" in done.stdout) == (2, True)
         cluster.wait_for_output("slurm", job, times=2)
-        cluster.playbook("end_leftovers", **given)
+        # The new run's host is read, though the limit leaves it out.
+        cluster.playbook("end_leftovers", "-i", "node1,node2", "--limit", helper.host, **given)
     assert helper not in cluster.processes()
     assert len(cluster.processes(matching="^(helper|sleep 601)")) == 2
 

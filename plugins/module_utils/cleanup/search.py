@@ -126,8 +126,9 @@ class Search:
             self.excluded = {host for host in self.order.hosts if not self.fleet.may_signal(host)}
             # Only the keeper of a requeued job's new run can confirm when that began.
             witnesses = [job.hosts[0] for each in self.selections for job in each.alive if job.restarts and job.hosts]
-            named = dict.fromkeys([*self.order.hosts, *witnesses])
-            return [host for host in named if host not in self.fleet.asked and self.fleet.may_signal(host)]
+            named = [host for host in self.order.hosts if host not in self.excluded]
+            named += [host for host in witnesses if self.order.unattended or self.fleet.may_signal(host)]
+            return [host for host in dict.fromkeys(named) if host not in self.fleet.asked]
         if not self.searched and not all(each.knows_its_hosts(self.scheduler) for each in self.selections):
             self.searched = self.scheduler.hosts()
         hosts = dict.fromkeys([*(host for each in self.selections for host in each.hosts), *self.searched])
