@@ -4,10 +4,6 @@
   # Any host will do, whatever --limit says: the one task calls the job's hosts itself.
   hosts: "{{ 'localhost,all' if groups.all or ansible_limit is undefined else undef('--limit needs an inventory') }}"
   gather_facts: false
-  vars:  # Only the caller sets these. In an inventory, the same names mean something else.
-    job: &unset "{{ undef() }}"
-    owner: *unset
-    force: *unset
   tasks:
     - name: Clean up  # noqa: run-once[task]
       jobwarden.hpc.job_cleanup:
@@ -27,6 +23,8 @@
         fanout: "{{ fanout | default(omit) }}"
         report: "{{ report | default(omit) }}"
         print_table: true
+      vars:
+        jobwarden_from_caller: [job, owner, force]  # never from the inventory
       environment: "{{ scheduler_environment | default({}) }}"
       run_once: true
       register: jobwarden_result

@@ -4,11 +4,6 @@
   # Any host will do, whatever --limit says: the one task calls the others itself.
   hosts: "{{ 'localhost,all' if groups.all or ansible_limit is undefined else undef('--limit needs an inventory') }}"
   gather_facts: false
-  vars:  # Only the caller sets these. In an inventory, the same names mean something else.
-    job: &unset "{{ undef() }}"
-    launcher: *unset
-    daemons: *unset
-    nodes: *unset
   tasks:
     - name: List  # noqa: run-once[task]
       jobwarden.hpc.rank_info:
@@ -24,6 +19,8 @@
         fanout: "{{ fanout | default(omit) }}"
         report: "{{ report | default(omit) }}"
         print_table: true
+      vars:
+        jobwarden_from_caller: [job, launcher, daemons, nodes]  # never from the inventory
       environment: "{{ scheduler_environment | default({}) }}"
       run_once: true
       register: jobwarden_result

@@ -5,25 +5,6 @@
   # Any host will do, whatever --limit says: the task runs on the head.
   hosts: "{{ 'localhost,all' if groups.all or ansible_limit is undefined else undef('--limit needs an inventory') }}"
   gather_facts: false
-  vars:  # Only the caller sets these. In an inventory, the same names mean something else.
-    job: &unset "{{ undef() }}"
-    command: *unset
-    user: *unset
-    owner: *unset
-    key: *unset
-    directory: *unset
-    prefix: *unset
-    array: *unset
-    after: *unset
-    processes: *unset
-    memory: *unset
-    gpus: *unset
-    partition: *unset
-    queue: *unset
-    account: *unset
-    email: *unset
-    exclusive: *unset
-    launcher: *unset
   tasks:
     - name: Submit  # noqa: run-once[task]
       jobwarden.hpc.job_submit:
@@ -56,7 +37,10 @@
         allocate: "{{ allocate | default(omit) }}"
         directory: "{{ directory | default(omit) }}"
         key: "{{ key | default(omit) }}"
-        user: "{{ user | default(owner) | default(omit) }}"
+        # One of the two may be the inventory's, and mean someone else.
+        user: >-
+          {{ undef('user and owner name different users') if user is defined and owner is defined and user != owner
+             else user | default(owner) | default(omit) }}
         site: "{{ site | default(omit) }}"
         scheduler: "{{ scheduler | default(omit) }}"
         report: "{{ report | default(omit) }}"

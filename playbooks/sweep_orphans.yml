@@ -4,8 +4,6 @@
   # Any host will do, whatever --limit says: the one task calls the others itself.
   hosts: "{{ 'localhost,all' if groups.all or ansible_limit is undefined else undef('--limit needs an inventory') }}"
   gather_facts: false
-  vars:  # Only the caller sets this. In an inventory, the same name means something else.
-    owner: "{{ undef() }}"
   tasks:
     - name: Sweep  # noqa: run-once[task]
       jobwarden.hpc.orphan_sweep:
@@ -29,6 +27,8 @@
         prometheus: "{{ prometheus | default(omit) }}"
         html: "{{ html | default(omit) }}"
         print_table: true
+      vars:
+        jobwarden_from_caller: [owner]  # never from the inventory
       environment: "{{ scheduler_environment | default({}) }}"
       run_once: true
       register: jobwarden_result

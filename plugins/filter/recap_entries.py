@@ -13,6 +13,7 @@ version_added: 0.1.0
 author: The jobwarden maintainers (!UNKNOWN)
 description:
   - Gives an entry for M(jobwarden.hpc.recap) for each host where something was ended, or that has a problem.
+  - Hosts go by the inventory's names, which the result has in C(inventory_names) where they differ.
 positional: groups
 options:
   _input:
@@ -20,7 +21,7 @@ options:
     type: dict
     required: true
   groups:
-    description: The C(groups) variable, to find the inventory's name for each host.
+    description: The C(groups) variable, to find the hosts of an earlier recap.
     type: dict
     required: true
 """
@@ -39,7 +40,6 @@ _value:
 """
 
 from ..module_utils.cleanup import report
-from ..module_utils.hostlist import Names
 
 _NOTHING: dict[str, Any] = {"processes": [], "files": [], "problems": [], "dry_run": False}
 
@@ -52,11 +52,10 @@ def recap_entries(result: Mapping[str, Any], groups: Mapping[str, Sequence[str]]
                 empty: dict[str, Any] = {"processes": [], "files": [], "problems": [], "dry_run": result.get("dry_run")}
                 by_host.setdefault(row["host"], empty)[key].append(row)
     unreachable = result.get("hosts", {}).get("unreachable", ())
-    names = Names(groups["all"])
     # Hosts of an earlier recap in the same playbook are still in its group, with their old entries.
     entries = {host: _entry(host, _NOTHING, False) for host in groups.get("jobwarden_recap", ())}
     for host in dict.fromkeys([*by_host, *unreachable]):
-        name = (names.matches(host) or [host])[0]
+        name = result.get("inventory_names", {}).get(host, host)
         entry = _entry(name, by_host.get(host, _NOTHING), host in unreachable)
         if entry["changed"] or entry["failed"] or entry["unreachable"]:
             entries[name] = entry

@@ -13,7 +13,7 @@ from ..module_utils import fleet, schedulers
 from ..module_utils.head import Head
 from ..module_utils.module_front import SCHEDULER_OPTION
 from ..module_utils.schedulers.base import Scheduler
-from . import delivery
+from . import delivery, playbook_variables
 from .ansible_transport import AnsibleTransport
 from .inventory import Inventory
 
@@ -47,6 +47,7 @@ class FleetAction(ActionBase):
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         spec = {**OPTIONS, **self.options}
+        playbook_variables.correct(self._task, self._templar, task_vars or {}, spec)
         for name, option in spec.items():
             # A survey's blank answer means the default. Not for a switch: a blank leftovers_only must not delete.
             if "default" in option and option["type"] != "bool" and self._task.args.get(name) in ("", None):
@@ -65,4 +66,7 @@ class FleetAction(ActionBase):
                 self.inventory.aliases[head.facts.hostname] = name
                 return self.work(options, schedulers.choose(head, options["scheduler"]), hosts)
 
-        return delivery.deliver(options, lambda: self.around(options, connect_and_work), self.lines, self._task.no_log)
+        result = delivery.deliver(
+            options, lambda: self.around(options, connect_and_work), self.lines, self._task.no_log
+        )
+        return {**result, "inventory_names": self.inventory.renamed}

@@ -12,7 +12,7 @@ from ansible.errors import AnsibleError
 from ansible.inventory.host import Host
 
 from ..module_utils.errors import SetupError
-from ..module_utils.hostlist import Names
+from ..module_utils.hostlist import Names, same_host
 
 CONTROLLER = "localhost"
 
@@ -26,7 +26,11 @@ class Inventory:
         self._compute = set(self._members("compute"))
         self._limited = bool(self._manager._subset)
         self._within_limit = set(self.hosts(f"all,{CONTROLLER}")) if self._limited else set()
+        refusals = [pattern[1:] for pattern in self._manager._subset or () if pattern.startswith("!")]
+        everywhere = {"ignore_limits": True, "ignore_restrictions": True}
+        self._refused = {host.name for pattern in refusals for host in self._manager.get_hosts(pattern, **everywhere)}
         self.aliases: dict[str, str] = {}
+        self.renamed: dict[str, str] = {}  # the entries that `name` has found under another name
 
     def hosts(self, pattern: str) -> list[str]:
         """Those that match, and are within --limit."""
@@ -51,39 +55,49 @@ class Inventory:
 
     def name(self, host: str) -> str:
         """The inventory's name for a host, or its own if the inventory does not have it."""
-        names = self._entries(host)
-        if len(names) > 1 and host not in names:
+        names = self._entries(host, by_address=not (self.has(host) or host in (CONTROLLER, *self.aliases)))
+        if host in names:
+            return host
+        if len(names) > 1:
             raise SetupError(host, f"it could be {' or '.join(names)} in the inventory")
-        return host if host in names else names[0]
+        if self.has(names[0]):
+            self.renamed[host] = names[0]
+        return names[0]
 
     def has(self, name: str) -> bool:
         return name in self._manager.hosts
 
     def is_within_limit(self, host: str) -> bool:
-        return not self._limited or self._within_limit.issuperset(self._entries(host))
+        """Its entries must be, and no `!` may name it in any other way."""
+        if not self._limited:
+            return True
+        entries = self._entries(host)
+        others = [name for name in self._names.spellings(host) if any(same_host(name, entry) for entry in entries)]
+        refused = self._refused.intersection([host, self.aliases.get(host), *others])
+        return self._within_limit.issuperset(entries) and not refused
 
-    def _entries(self, host: str) -> list[str]:
-        """By name, or else by address. Those in `compute` win: a node's management port often has its short name."""
-        names = self._names.spellings(host) or ([self.aliases[host]] if host in self.aliases else [])
-        if not names and host != CONTROLLER:
-            addresses, by_address = self._addresses
-            names = [name for address in addresses.spellings(host) for name in by_address[address]]
-        return [name for name in names if name in self._compute] or names or [host]
+    def _entries(self, host: str, by_address: bool = True) -> list[str]:
+        """Those in `compute` win: a node's management port or guest often has its short name or its address."""
+        names = [name for name in self._names.spellings(host) if name in self._compute]
+        if by_address and not names:
+            addresses, named = self._addresses
+            names = [name for address in addresses.spellings(host) for name in named[address]]
+        return names or self._names.matches(host) or [self.aliases.get(host, host)]
 
     @functools.cached_property
     def _addresses(self) -> tuple[Names, dict[str, list[str]]]:
-        """Every host's variables are read for this, so it waits until a name has matched nothing."""
-        by_address: dict[str, list[str]] = {}
-        for name in self.everyone():
-            by_address.setdefault(self.address(name), []).append(name)
-        return Names(by_address), by_address
+        """Every node's variables are read for this, so it waits until a name has matched none."""
+        named: dict[str, list[str]] = {}
+        for name in sorted(self._compute):
+            named.setdefault(self.address(name), []).append(name)
+        return Names(named), named
 
     def address(self, name: str) -> str:
-        try:
-            with self.variables(name) as variable:
+        """The `ansible_host` of a member of `compute`."""
+        if name in self._compute:
+            with contextlib.suppress(AnsibleError), self.variables(name) as variable:  # reported if it is called
                 return str(variable("ansible_host") or name)
-        except AnsibleError:  # reported if the host is called
-            return name
+        return name
 
     @contextlib.contextmanager
     def variables(self, name: str) -> Iterator[Callable[[str], Any]]:

@@ -108,6 +108,20 @@ def test_id_that_yaml_made_a_number_fails_the_playbook(controller):
     assert "Quote it" in done.stdout
 
 
+def test_imports_variables_count_unless_omitted_or_undefined_and_the_inventorys_owner_never_does(controller, cluster):
+    job = cluster.submit("slurm", "true", "--hold")
+
+    def play(**variables):
+        importer = [{"import_playbook": "jobwarden.hpc.cleanup_job", "vars": variables}]
+        return controller.play(cluster.write("/tmp/site.yml", json.dumps(importer)), check=False)
+
+    with cluster.temporary("/tmp/group_vars/all.yml", "owner: bob", mode=0o644):
+        assert "job is set, but has no value" in play(job="{{ mistyped }}", owner="alice").stdout
+        assert cluster.queue("slurm") == {job: "PD"}
+        assert play(job=job, grace="{{ omit }}").returncode == 0
+    assert cluster.queue("slurm") == {}
+
+
 def test_later_item_of_a_loop_still_reaches_the_nodes(controller, cluster):
     job, _ = leak(cluster, "slurm", nodes=2)
     ended = [{"jobs": [id], "owner": owner, "hosts": ["node2"]} for id, owner in (("999", "bob"), (job, "alice"))]

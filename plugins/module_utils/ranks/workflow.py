@@ -44,7 +44,7 @@ def list_ranks(question: Question, scheduler: Scheduler, fleet: Fleet) -> dict[s
     chosen = [job for job in jobs if any(selector.covers(job) for selector in selectors)]
     all_listed = len({job.number for job in chosen}) >= len(selectors)
     hosts, everywhere = _hosts(question.hosts, scheduler, fleet, chosen if all_listed else [])
-    hosts = [host for host in hosts if fleet.may_signal(host) or same_host(host, head.facts.hostname)]
+    hosts = [host for host in hosts if same_host(host, head.facts.hostname) or fleet.may_signal(host)]
     if not hosts and not chosen:
         raise JobwardenError("no hosts matched")
 
