@@ -37,14 +37,13 @@
         allocate: "{{ allocate | default(omit) }}"
         directory: "{{ directory | default(omit) }}"
         key: "{{ key | default(omit) }}"
-        # One of the two may be the inventory's, and mean someone else.
-        user: >-
-          {{ undef('user and owner name different users') if user is defined and owner is defined and user != owner
-             else user | default(owner) | default(omit) }}
+        user: "{{ user | default(owner) | default(omit) }}"
         site: "{{ site | default(omit) }}"
         scheduler: "{{ scheduler | default(omit) }}"
         report: "{{ report | default(omit) }}"
         print_table: true
+      vars:
+        jobwarden_from_caller: [user, owner]  # never from the inventory
       environment: "{{ scheduler_environment | default({}) }}"
       delegate_to: "{{ scheduler_host | default(groups.head | default([]) | first) | default('localhost') }}"
       run_once: true

@@ -15,7 +15,7 @@ FROM_CALLER = "jobwarden_from_caller"
 def correct(task: Any, templar: Any, task_vars: Mapping[str, Any], options: Iterable[str]) -> None:
     if FROM_CALLER not in task_vars:
         return
-    ignored = set(task_vars[FROM_CALLER]) - _callers(task, task_vars["inventory_hostname"])
+    ignored = not_given(task, task_vars)
     for name in options:
         if name in ignored:
             task.args.pop(name, None)
@@ -23,11 +23,14 @@ def correct(task: Any, templar: Any, task_vars: Mapping[str, Any], options: Iter
             _must_resolve(name, task_vars[name], templar)
 
 
-def _callers(task: Any, host: str) -> set[str]:
-    """The names of extra variables, of an import's, and of those that earlier tasks have set."""
-    manager = task.get_variable_manager()
-    set_by_tasks = (*manager._nonpersistent_fact_cache.get(host, ()), *manager._vars_cache.get(host, ()))
-    return {*manager.get_vars(play=task.get_play(), include_hostvars=False), *set_by_tasks}
+def not_given(task: Any, task_vars: Mapping[str, Any]) -> set[str]:
+    """Those of FROM_CALLER that are no extra variables, nor an import's, nor set by an earlier task."""
+    if FROM_CALLER not in task_vars:
+        return set()
+    manager, host = task.get_variable_manager(), task_vars["inventory_hostname"]
+    set_by_tasks = manager._nonpersistent_fact_cache.get(host, ()), manager._vars_cache.get(host, ())
+    without_a_host = manager.get_vars(play=task.get_play(), include_hostvars=False)
+    return set(task_vars[FROM_CALLER]).difference(without_a_host, *set_by_tasks)
 
 
 def _must_resolve(name: str, value: Any, templar: Any) -> None:

@@ -97,15 +97,27 @@ def test_owner_comes_from_the_caller_and_never_from_the_inventory(cluster):
     bobs, first, second = serial(cluster, "slurm", user="bob"), serial(cluster, "slurm"), serial(cluster, "slurm")
     assert "name a job" in play(cluster, "cleanup_job", inventory, jobid=first, check=False).stdout
     assert "not to bob" in play(cluster, importing(cluster, job=first, owner="bob"), inventory, check=False).stdout
-    assert (
-        "different users" in play(cluster, "submit_job", inventory, "-e", "user=alice command=true", check=False).stdout
-    )
     assert cluster.queue("slurm").keys() == {bobs, first, second}
 
     earlier = {"hosts": "localhost", "gather_facts": False, "tasks": [{"set_fact": {"job": first}}]}
     play(cluster, importing(cluster, earlier, wait=True), inventory)
     assert cluster.queue("slurm").keys() == {bobs, second}
     assert "Only alice's processes" in play(cluster, "sweep_orphans", inventory, owner="alice").stdout
+
+
+@pytest.mark.parametrize(
+    ("given", "submitted"), [({"owner": "alice"}, ["alice"]), ({"user": "alice"}, ["alice"]), ({}, [])]
+)
+def test_job_is_never_submitted_as_the_inventorys_user_or_owner(cluster, given, submitted):
+    play(
+        cluster,
+        "submit_job",
+        f"{PLAIN}[all:vars]\nuser=bob\nowner=carol\n",
+        command="sleep 600",
+        check=bool(given),
+        **given,
+    )
+    assert cluster.run("squeue -ho %u").stdout.split() == submitted
 
 
 @pytest.mark.parametrize("name", ["job", "leftovers_only"])
