@@ -223,7 +223,9 @@ class Cluster:
 
         def install(text):
             for host in ["head", *self.nodes]:
-                self.write("/etc/slurm/slurm.conf", text, host, mode=0o644)
+                # slurmd may be rereading it after the last change, and exits if it finds it empty.
+                draft = self.file(self.write("/etc/slurm/draft", text, host, mode=0o644), host)
+                draft.replace(draft.with_name("slurm.conf"))
             self.run(["scontrol", "reconfigure"])
 
         install(re.sub(rf"(?m)^{line.partition('=')[0]}=.*\n", "", original) + line + "\n")
