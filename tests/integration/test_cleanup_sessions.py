@@ -1,5 +1,7 @@
 """Slurm jobs from salloc, whose launcher runs on a login node and whose ranks Slurm does not track."""
 
+import contextlib
+
 import pytest
 
 from tests.integration.cleaning import LEAK, clean, left, login, named, places, ranks, results, serial
@@ -12,6 +14,16 @@ LAUNCH = "/srv/bin/job.sh openmpi ssh nompi"
 ITS_HOSTS = ["node1", "node2"]
 
 
+def type_until(cluster, host, typed, started, **how):
+    """Log in and type ahead. On a busy machine a session now and then runs nothing, and is then opened again."""
+    for _ in range(3):
+        login(cluster, host, typed, **how)
+        with contextlib.suppress(AssertionError):
+            return wait_until(lambda: cluster.processes(matching=started), started, 30)
+        cluster.reset()
+    pytest.fail(f"no session started {started}")
+
+
 def launched(cluster):
     wait_until(lambda: len(ranks(cluster)) == 2, "the ranks")
     (job,) = cluster.queue("slurm")
@@ -21,7 +33,7 @@ def launched(cluster):
 @pytest.mark.parametrize("typed", [False, True], ids=["script", "shell"])
 def test_ranks_are_listed_and_ended_and_nothing_on_the_login_node_is(cluster, typed):
     if typed:
-        login(cluster, "node3", f"{SALLOC} bash\nsetsid -f sleep 600; {LAUNCH}")
+        type_until(cluster, "node3", f"{SALLOC} bash\nsetsid -f sleep 600; {LAUNCH}", "^/srv/bin/rank")
     else:
         cluster.spawn(f"{SALLOC} bash -c 'setsid -f sleep 600; {LAUNCH}'", "node3", "alice")
     job = launched(cluster)
@@ -102,16 +114,14 @@ def test_script_that_has_yet_to_launch_fails_each_cleanup_until_it_is_gone(clust
 
 
 def test_persons_shell_with_a_start_up_file_is_no_script(cluster):
-    login(cluster, "node3", f"{SALLOC} bash --rcfile /etc/bash.bashrc\nsleep 600")
-    named(cluster, "sleep")
+    type_until(cluster, "node3", f"{SALLOC} bash --rcfile /etc/bash.bashrc\nsleep 600", "^sleep ")
     assert clean(cluster, "slurm", *cluster.queue("slurm"))["jobs"][0]["deleted"]
 
 
 @pytest.mark.parametrize("start", [f"{SALLOC} bash", "srun -N2 -w node1,node2 --pty bash"], ids=["salloc", "srun"])
 def test_login_that_is_opened_from_the_jobs_shell_keeps_what_it_started(cluster, start):
     cluster.write("/srv/bin/work", "#!/bin/bash\nnohup bash -c 'exec -a own sleep 600' &>/dev/null &\nexec bash\n")
-    login(cluster, "node3", f"{start}\nssh -t node2 /srv/bin/work")
-    own = named(cluster, "own")
+    own = type_until(cluster, "node3", f"{start}\nssh -t node2 /srv/bin/work", "^own ")
     (job,) = cluster.queue("slurm")
     assert places(own) <= results(clean(cluster, "slurm", "--dry-run", job), "spared")
     clean(cluster, "slurm", job)
@@ -121,7 +131,7 @@ def test_login_that_is_opened_from_the_jobs_shell_keeps_what_it_started(cluster,
 def test_cleanup_that_is_typed_in_the_salloc_shell_outlasts_the_hangup(cluster):
     wait = "until test -e go; do sleep 0.1; done"
     typed = f"/srv/bin/job.sh {LEAK} </dev/null & {wait}; jobwarden cleanup --scheduler slurm $SLURM_JOB_ID >said"
-    login(cluster, "head", f"PATH={cluster.path} {SALLOC} bash --norc\n{typed}", source="node3")
+    type_until(cluster, "head", f"PATH={cluster.path} {SALLOC} bash --norc\n{typed}", "^/srv/bin/rank", source="node3")
     launched(cluster)
     cluster.write("/home/alice/go", "")
     said = cluster.file("/home/alice/said")
