@@ -21,7 +21,7 @@ for n in range(10_000):
         os.execve("/bin/sleep", ["sleep", "900"], {**environment, **rank})
 """
 PAYLOAD = """
-from ansible_collections.jobwarden.hpc.plugins.module_utils.transports import wire
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.transports import wire
 open("/tmp/survey", "wb").write(wire.program() + wire.encode({"operation": "survey", "uids": [2001]}))
 print(wire.command("/usr/bin/python3"), "</tmp/survey")
 """

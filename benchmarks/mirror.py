@@ -8,7 +8,9 @@ import time
 from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror import categories
 from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.events import Change, JobEvent
 from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.mirror import Mirror
-from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.picture import (
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import State
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.gridengine import requests as qstat_requests
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.queue_state import (
     Entry,
     Kind,
     Placement,
@@ -17,8 +19,6 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.picture impor
     Wait,
     assemble,
 )
-from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import State
-from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.gridengine import requests as qstat_requests
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.slurm import requests as squeue_requests
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.slurm import squeue
 

@@ -8,14 +8,16 @@ import json
 import resource
 import time
 
-from ansible_collections.jobwarden.hpc.plugins.module_utils.fleet import Fleet
-from ansible_collections.jobwarden.hpc.plugins.module_utils.head import Head
-from ansible_collections.jobwarden.hpc.plugins.module_utils.processes.snapshot import Site
-from ansible_collections.jobwarden.hpc.plugins.module_utils.runs import Run
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.runs import Run
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.snapshot import Site
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.fleet import Fleet
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.head import Head
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.transports.base import Transport
+from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.brakes import Brakes
+from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.sweep import workflow
+from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.sweep.options import SweepOptions
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import Job, State
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.slurm import Slurm
-from ansible_collections.jobwarden.hpc.plugins.module_utils.sweep import workflow
-from ansible_collections.jobwarden.hpc.plugins.module_utils.transports.base import Transport
 
 from tests.unit.tables import ALICE, Host
 
@@ -76,7 +78,7 @@ class Recorded(Slurm):
 def main():
     fleet = Fleet(Recordings())
     start = time.perf_counter()
-    result = workflow.sweep(workflow.Order(dry_run=True), Recorded(Head()), fleet)
+    result = workflow.sweep(SweepOptions(lambda host: Brakes(), dry_run=True), Recorded(Head()), fleet)
     seconds = time.perf_counter() - start
     assert result["counts"]["orphans"] == HOSTS // HOSTS_PER_JOB // GONE_EVERY * (HOSTS_PER_JOB - 1) * (RANKS + 1)
     print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))

@@ -6,9 +6,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from ..module_utils.cleanup import job, report
-from ..module_utils.cleanup.order import GRACE, WAIT_TIMEOUT, Order
-from ..module_utils.fleet import Fleet
+from ..module_utils.hosts.fleet import Fleet
+from ..module_utils.leftovers.cleanup import report, workflow
+from ..module_utils.leftovers.cleanup.options import GRACE, WAIT_TIMEOUT, CleanupOptions
 from ..module_utils.module_front import job_ids
 from ..module_utils.schedulers.base import Scheduler
 from ..plugin_utils.fleet_action import FleetAction
@@ -28,7 +28,7 @@ class ActionModule(FleetAction):
     }
 
     def work(self, options: Mapping[str, Any], scheduler: Scheduler, hosts: Fleet) -> Mapping[str, Any]:
-        order = Order(
+        order = CleanupOptions(
             # An id that is present but empty must not come to mean all of the owner's jobs.
             jobs=job_ids(options["job"]) if "job" in self._task.args else None,
             owner=options["owner"],
@@ -40,7 +40,7 @@ class ActionModule(FleetAction):
             hosts=options["hosts"] or None,
             unattended=options["unattended"],
         )
-        return job.clean(order, scheduler, hosts)
+        return workflow.clean(order, scheduler, hosts)
 
     def lines(self, result: Mapping[str, Any]) -> Iterable[str]:
         return report.lines(result)

@@ -6,13 +6,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
-from ..module_utils.cleanup.order import GRACE
-from ..module_utils.fleet import Fleet
+from ..module_utils.hosts.fleet import Fleet
+from ..module_utils.leftovers.brakes import Brakes
+from ..module_utils.leftovers.cleanup.options import GRACE
+from ..module_utils.leftovers.sweep import outputs, report, workflow
+from ..module_utils.leftovers.sweep.options import MAX_JOBS, MAX_UNREACHABLE, MIN_AGE, SweepOptions
 from ..module_utils.schedulers.base import Scheduler
-from ..module_utils.sweep import outputs, report, workflow
 from ..plugin_utils.fleet_action import FleetAction
 
-_AS_GIVEN = ("owner", "min_age", "max_jobs", "max_unreachable", "grace", "drain", "trust_unproven")
+_AS_GIVEN = ("owner", "max_jobs", "max_unreachable", "grace", "drain", "trust_unproven")
 _EXEMPTIONS = ("exempt_users", "exempt_groups", "exempt_commands", "exempt_rules")
 
 
@@ -21,9 +23,9 @@ class ActionModule(FleetAction):
         "hosts": {"type": "list", "elements": "str"},
         "owner": {"type": "str"},
         "strays": {"type": "str", "choices": ["report", "kill"], "default": "report"},
-        "min_age": {"type": "float", "default": workflow.MIN_AGE},
-        "max_jobs": {"type": "int", "default": workflow.MAX_JOBS},
-        "max_unreachable": {"type": "float", "default": workflow.MAX_UNREACHABLE},
+        "min_age": {"type": "float", "default": MIN_AGE},
+        "max_jobs": {"type": "int", "default": MAX_JOBS},
+        "max_unreachable": {"type": "float", "default": MAX_UNREACHABLE},
         "grace": {"type": "float", "default": GRACE},
         "drain": {"type": "bool", "default": False},
         "trust_unproven": {"type": "bool", "default": False},
@@ -38,13 +40,15 @@ class ActionModule(FleetAction):
 
     def work(self, options: Mapping[str, Any], scheduler: Scheduler, hosts: Fleet) -> Mapping[str, Any]:
         given = {name: options[name] for name in _AS_GIVEN}
+        exemptions: dict[str, Any] = {}
         for name in _EXEMPTIONS:
             some = options[name] if isinstance(options[name], list) else [options[name]]
-            given[name] = [str(each) for each in some if each not in ("", None)]
-        order = workflow.Order(
+            exemptions[name] = [str(each) for each in some if each not in ("", None)]
+        brakes = Brakes(kill_strays=options["strays"] == "kill", min_age=options["min_age"], **exemptions)
+        order = SweepOptions(
+            brakes=lambda host: brakes,
             hosts=self.inventory.compute() if options["hosts"] is None else options["hosts"],
             dry_run=self._task.check_mode,
-            kill_strays=options["strays"] == "kill",
             readable=self.inventory.everyone(),
             **given,
         )

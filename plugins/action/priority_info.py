@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from ..module_utils import storage
+from ..module_utils.node import storage
 from ..plugin_utils import delivery
 from ..plugin_utils.info_action import InfoAction
 from ..plugin_utils.priority_page import page

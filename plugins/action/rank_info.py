@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from ..module_utils.fleet import Fleet
+from ..module_utils.hosts.fleet import Fleet
 from ..module_utils.module_front import job_ids
 from ..module_utils.ranks import report, workflow
 from ..module_utils.schedulers.base import Scheduler

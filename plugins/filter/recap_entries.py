@@ -39,7 +39,7 @@ _value:
   elements: dict
 """
 
-from ..module_utils.cleanup import report
+from ..module_utils.leftovers import report
 
 _NOTHING: dict[str, Any] = {"processes": [], "files": [], "problems": [], "dry_run": False}
 

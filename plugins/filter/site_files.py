@@ -41,8 +41,9 @@ _value:
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils import schedulers, settings
+from ..module_utils import schedulers
 from ..module_utils.errors import JobwardenError
+from ..module_utils.node import settings
 from ..module_utils.submit import profiles as site_profiles
 
 

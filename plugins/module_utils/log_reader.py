@@ -12,8 +12,8 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from . import audit, head_duties, settings, storage
 from .errors import JobwardenError
+from .node import audit, head_operations, settings, storage
 
 # Users write some of these files, and must not be able to exhaust root's memory with one line.
 _LONGEST_LINE = 1 << 16
@@ -66,7 +66,7 @@ def _entries(path: str, is_roots: bool) -> Iterator[dict[str, Any]]:
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode) or (status.st_uid == 0) != is_roots:
             raise JobwardenError("it is not a log that its owner wrote")
-        (author,) = head_duties.users([status.st_uid]).values()
+        (author,) = head_operations.users([status.st_uid]).values()
         stamp = {"author": author} if is_roots else {"author": author, "who": author}
         source = gzip.GzipFile(fileobj=file) if path.endswith(".gz") else file
         damaged = 0

@@ -62,7 +62,7 @@ categories:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.head import Head
+from ..module_utils.hosts.head import Head
 from ..module_utils.mirror import categories
 from ..module_utils.module_front import SCHEDULER_OPTION, finish
 from ..module_utils.schedulers import choose

@@ -48,10 +48,10 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import schedulers
-from ..module_utils.cleanup import job
-from ..module_utils.cleanup.order import GRACE, Order
-from ..module_utils.fleet import Fleet
-from ..module_utils.head import Head
+from ..module_utils.hosts.fleet import Fleet
+from ..module_utils.hosts.head import Head
+from ..module_utils.leftovers.cleanup import workflow
+from ..module_utils.leftovers.cleanup.options import GRACE, CleanupOptions
 from ..module_utils.module_front import SCHEDULER_OPTION, finish, job_ids
 
 
@@ -69,7 +69,7 @@ def main() -> None:
 
     def work() -> dict[str, Any]:
         head = Head()
-        order = Order(
+        order = CleanupOptions(
             job_ids(options["job"]),
             options["owner"],
             leftovers_only=True,
@@ -78,7 +78,7 @@ def main() -> None:
             hosts=[head.facts.hostname],
         )
         fleet = Fleet(head.transport, may_signal=lambda host: host == head.facts.hostname)
-        return job.clean(order, schedulers.choose(head, options["scheduler"]), fleet)
+        return workflow.clean(order, schedulers.choose(head, options["scheduler"]), fleet)
 
     finish(module, work)
 

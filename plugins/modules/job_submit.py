@@ -180,7 +180,8 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import UsageError
 from ..module_utils.module_front import SCHEDULER_OPTION, finish
-from ..module_utils.submit import description, workflow
+from ..module_utils.schedulers import description
+from ..module_utils.submit import workflow
 
 JOB_OPTIONS = [name for name in description.OPTIONS if name != "interactive"]
 
@@ -210,7 +211,7 @@ def main() -> None:
         entries = [{"queue" if name == "partition" else name: entry[name] for name in entry} for entry in entries]
         requests = [{**shared, **entry, "interactive": False} for entry in entries]
         where = options["scheduler"], options["site"], options["user"]
-        return workflow.submit(workflow.Order(requests, *where, module.check_mode, options["timeout"]))
+        return workflow.submit(workflow.SubmitOptions(requests, *where, module.check_mode, options["timeout"]))
 
     finish(module, work)
 

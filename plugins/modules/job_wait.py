@@ -58,7 +58,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import schedulers
-from ..module_utils.head import Head
+from ..module_utils.hosts.head import Head
 from ..module_utils.module_front import SCHEDULER_OPTION, finish, job_ids
 from ..module_utils.submit import waiting
 

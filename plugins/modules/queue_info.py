@@ -66,7 +66,7 @@ counts:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.head import Head
+from ..module_utils.hosts.head import Head
 from ..module_utils.mirror import queues
 from ..module_utils.module_front import SCHEDULER_OPTION, finish
 from ..module_utils.schedulers import choose

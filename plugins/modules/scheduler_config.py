@@ -52,7 +52,7 @@ changes:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.head import Head
+from ..module_utils.hosts.head import Head
 from ..module_utils.module_front import finish
 from ..module_utils.schedulers.gridengine import GridEngine, sched_conf
 

@@ -18,12 +18,12 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.playbook.play_context import PlayContext
 from ansible.plugins.loader import become_loader, connection_loader
 
-from ..module_utils import settings
 from ..module_utils.errors import HostError, SetupError, UnreachableError
-from ..module_utils.transports import wire
-from ..module_utils.transports.base import InProcess, Request
-from ..module_utils.transports.openssh import Client
-from ..module_utils.transports.sessions import Session, SessionTransport, is_this_host
+from ..module_utils.hosts.transports import wire
+from ..module_utils.hosts.transports.base import InProcess, Request
+from ..module_utils.hosts.transports.openssh import Client
+from ..module_utils.hosts.transports.sessions import Session, SessionTransport, is_this_host
+from ..module_utils.node import settings
 from .inventory import CONTROLLER, Inventory
 
 _PASSWORDS = {

@@ -10,9 +10,9 @@ from typing import Any
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.utils.display import Display
 
-from ..module_utils import storage
 from ..module_utils.errors import JobwardenError
 from ..module_utils.module_front import outcome
+from ..module_utils.node import storage
 from ..module_utils.query import apply, compile_query
 
 OPTIONS: dict[str, dict[str, Any]] = {"report": {"type": "path"}, "print_table": {"type": "bool", "default": False}}

@@ -9,8 +9,9 @@ from typing import Any, ClassVar
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils import fleet, schedulers
-from ..module_utils.head import Head
+from ..module_utils import schedulers
+from ..module_utils.hosts import fleet
+from ..module_utils.hosts.head import Head
 from ..module_utils.module_front import SCHEDULER_OPTION
 from ..module_utils.schedulers.base import Scheduler
 from . import delivery, playbook_variables

@@ -18,8 +18,8 @@ import paramiko
 from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
 
 from ..module_utils.errors import UnreachableError, UsageError
-from ..module_utils.transports import wire
-from ..module_utils.transports.sessions import Session, SessionTransport, time_left
+from ..module_utils.hosts.transports import wire
+from ..module_utils.hosts.transports.sessions import Session, SessionTransport, time_left
 
 _KNOWN_HOSTS = {
     "userknownhostsfile": "~/.ssh/known_hosts ~/.ssh/known_hosts2",

@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils import text
-from ..module_utils.cleanup.report import problem_lines
 from ..module_utils.hostlist import fold, natural
-from ..module_utils.sweep.report import title
+from ..module_utils.leftovers.report import problem_lines
+from ..module_utils.leftovers.sweep.report import title
 from . import pages
 
 # The worst first: a host takes the first that applies. Each has a sign, so that colour is never the only difference.

@@ -16,8 +16,8 @@ LAB = {"nodes": 2, "schedulers": "slurm"}
 DIES = """
 import os, sys
 from ansible_collections.jobwarden.hpc.plugins.module_utils.cli.main import main
-from ansible_collections.jobwarden.hpc.plugins.module_utils.fleet import Fleet
-from ansible_collections.jobwarden.hpc.plugins.module_utils.head import Head
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.fleet import Fleet
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.head import Head
 steps = []
 def counted(call):
     def step(self, *arguments, **options):

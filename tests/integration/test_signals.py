@@ -5,7 +5,7 @@ import pytest
 LAB = {"nodes": 1, "schedulers": ""}
 REUSE = """
 import os, signal, subprocess
-from ansible_collections.jobwarden.hpc.plugins.module_utils.processes import proc, signals
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node import proc, signals
 {prepare}
 first = subprocess.Popen(["sleep", "60"])
 identity = first.pid, proc.start_time(first.pid)
@@ -21,7 +21,7 @@ second.kill()
 """
 THREADS = """
 import os, threading, time
-from ansible_collections.jobwarden.hpc.plugins.module_utils.processes.survey import survey
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node.survey import survey
 threading.Thread(target=time.sleep, args=(60,), daemon=True).start()
 if os.fork() == 0:  # a fresh zombie makes the survey watch the newest pids
     os._exit(0)
@@ -31,8 +31,8 @@ assert snapshot.vanished
 print([p.pid for p in snapshot.processes if p.uid == os.getuid() and p.pid not in snapshot.own])
 """
 LATE = """
-from ansible_collections.jobwarden.hpc.plugins.module_utils.cleanup.reaper import reap
-from ansible_collections.jobwarden.hpc.plugins.module_utils.processes import proc
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node.reaper import reap
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node import proc
 reap([[]], {{}}, [], [], {{}}, {boot_id}, 0, proc.uptime() + {margin}, 1, "root")
 """
 

@@ -1,6 +1,7 @@
 """A scheduler in miniature, for the mirror's tests. A step that does not apply to a job's state does nothing."""
 
-from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.picture import (
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import State
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.queue_state import (
     Entry,
     Placement,
     Queue,
@@ -8,7 +9,6 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.picture impor
     Wait,
     assemble,
 )
-from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import State
 
 
 class Site:

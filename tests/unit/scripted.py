@@ -1,8 +1,8 @@
 """A head whose commands give prepared answers."""
 
 from ansible_collections.jobwarden.hpc.plugins.module_utils import schedulers
-from ansible_collections.jobwarden.hpc.plugins.module_utils.commands import Output
-from ansible_collections.jobwarden.hpc.plugins.module_utils.head import Head
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.head import Head
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node.commands import Output
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.dialect import Files
 from ansible_collections.jobwarden.hpc.plugins.module_utils.submit import policy, profiles, script
 

@@ -1,10 +1,10 @@
 """Made-up process tables, put through the same interpretation and verdicts as real ones."""
 
-from ansible_collections.jobwarden.hpc.plugins.module_utils.cleanup import evidence, verdicts
-from ansible_collections.jobwarden.hpc.plugins.module_utils.processes import clues, details, proc
-from ansible_collections.jobwarden.hpc.plugins.module_utils.processes.marks.base import Keeping
-from ansible_collections.jobwarden.hpc.plugins.module_utils.processes.snapshot import Snapshot
-from ansible_collections.jobwarden.hpc.plugins.module_utils.runs import Run
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide import evidence, verdicts
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.runs import Run
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.snapshot import Snapshot
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node import details, proc, traits
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node.marks.base import Supervision
 
 ALICE, BOB = 2001, 2002
 JOB = Run("slurm", "7")
@@ -19,7 +19,7 @@ def variables(run):
 class Host:
     def __init__(self, name="node1"):
         self.name = name
-        self.stats, self.details, self.keepings, self.sockets, self.own = {}, {}, {}, {}, []
+        self.stats, self.details, self.supervisions, self.sockets, self.own = {}, {}, {}, {}, []
         self.add("init", parent=0, uid=0, born=0)
 
     def add(self, command, parent=1, uid=ALICE, env=None, born=STARTED + 5, tty=False, cgroup="", **more):
@@ -39,13 +39,15 @@ class Host:
 
     def job(self, run=JOB, uid=ALICE, env=None, born=STARTED, **more):
         """Add a step daemon and its job script, and return the script's pid."""
-        keeper = self.add(f"slurmstepd: [{run.job}.batch]", uid=0, name="slurmstepd", born=born)
-        self.keepings[keeper] = Keeping(run)
-        return self.add("bash script", keeper, uid, {**variables(run), **(env or {})}, born, **more)
+        supervisor = self.add(f"slurmstepd: [{run.job}.batch]", uid=0, name="slurmstepd", born=born)
+        self.supervisions[supervisor] = Supervision(run)
+        return self.add("bash script", supervisor, uid, {**variables(run), **(env or {})}, born, **more)
 
     def snapshot(self):
-        reading = clues.Reading(self.stats, self.details, self.keepings, connections=self.sockets, hostname=self.name)
-        processes = clues.interpret(reading, {"slurm": ["ours"]})
+        reading = traits.Reading(
+            self.stats, self.details, self.supervisions, connections=self.sockets, hostname=self.name
+        )
+        processes = traits.interpret(reading, {"slurm": ["ours"]})
         return Snapshot(processes, self.own, hostname=self.name, boot_id="boot", uptime=STARTED + 1000)
 
 

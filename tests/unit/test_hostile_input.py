@@ -3,10 +3,11 @@
 import contextlib
 import json
 
-from ansible_collections.jobwarden.hpc.plugins.module_utils import hostlist, mpi, schedulers
+from ansible_collections.jobwarden.hpc.plugins.module_utils import hostlist, schedulers
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide import links, mpi
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.snapshot import Snapshot
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import SchedulerError, UsageError
-from ansible_collections.jobwarden.hpc.plugins.module_utils.processes import details, links
-from ansible_collections.jobwarden.hpc.plugins.module_utils.processes.snapshot import Snapshot
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node import details
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.gridengine import qstat
 from ansible_collections.jobwarden.hpc.plugins.module_utils.text import printable
 from hypothesis import given, settings
@@ -37,7 +38,7 @@ def test_no_command_or_environment_breaks_a_survey_or_reaches_another_user(progr
     pid = host.add(" ".join([program, *arguments]), uid=2002, env=env)
     assert judge([host]).get(("node1", pid), ("spared",))[0] == "spared"
     (*_, process) = Snapshot.decode(json.loads(json.dumps(host.snapshot().encode()))).processes
-    for link in (*process.clues.holds, *process.clues.bears):
+    for link in (*process.traits.opened_links, *process.traits.started_via):
         assert links.owner(link) == 2002
         assert links.is_connection(link) or links.parse_launch(link)
     assert all(rank.rank >= 0 for each in mpi.ALL if (rank := each.rank(env)))

@@ -1,7 +1,7 @@
 """The rank variables of MPIs that the test cluster cannot run."""
 
 import pytest
-from ansible_collections.jobwarden.hpc.plugins.module_utils import mpi
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide import mpi
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import argparse
 import os
 import sys
 
-from ..cleanup import job, report
-from ..cleanup.order import Order
+from ..leftovers.cleanup import report, workflow
+from ..leftovers.cleanup.options import CleanupOptions
 from ..module_front import job_ids
 from ..text import printable
 from . import front, reach
@@ -32,9 +32,9 @@ def main(argv: list[str] | None = None) -> int:
 
 def _delete(ids: list[str] | None, owner: str | None) -> int:
     # Being set is what counts, whatever the value.
-    order = Order(ids, owner, dry_run="CDELNOOP" in os.environ)
+    order = CleanupOptions(ids, owner, dry_run="CDELNOOP" in os.environ)
     with reach.cluster(None, tie="gridengine") as (scheduler, fleet):
-        result = job.clean(order, scheduler, fleet)
+        result = workflow.clean(order, scheduler, fleet)
     if "CDELDEBUG" in os.environ:
         for row in result["processes"]:
             done = " ".join([row["result"], *row["signals"]])

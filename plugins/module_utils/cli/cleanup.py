@@ -5,8 +5,8 @@ from __future__ import annotations
 
 import argparse
 
-from ..cleanup import job, report
-from ..cleanup.order import GRACE, WAIT_TIMEOUT, Order
+from ..leftovers.cleanup import report, workflow
+from ..leftovers.cleanup.options import GRACE, WAIT_TIMEOUT, CleanupOptions
 from ..module_front import job_ids
 from . import reach
 from .front import seconds, show
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    order = Order(
+    order = CleanupOptions(
         jobs=job_ids(arguments.jobs) if arguments.jobs else None,
         owner=arguments.owner,
         leftovers_only=arguments.leftovers_only,
@@ -36,6 +36,6 @@ def run(arguments: argparse.Namespace) -> int:
         grace=arguments.grace,
     )
     with reach.as_asked(arguments) as (scheduler, fleet):
-        result = job.clean(order, scheduler, fleet)
+        result = workflow.clean(order, scheduler, fleet)
     show(arguments, result, lambda: report.lines(result))
     return int(result["failed"])

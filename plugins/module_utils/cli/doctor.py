@@ -7,7 +7,7 @@ import argparse
 
 from .. import hostlist, schedulers
 from ..doctor import checks
-from ..head import Head
+from ..hosts.head import Head
 from . import reach
 from .front import show
 

@@ -9,8 +9,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from ..cleanup import epilog
 from ..errors import JobwardenError
+from ..leftovers import epilog
 from .front import seconds, show
 
 
@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         result = epilog.clean(ended, arguments.dry_run, arguments.grace, arguments.notice)
     except JobwardenError as error:
-        from .. import audit
+        from ..node import audit
 
         job = {"scheduler": ended.run.scheduler, "job": str(ended.run)}
         with contextlib.suppress(JobwardenError):  # the first fault is the one to tell
@@ -40,6 +40,6 @@ def run(arguments: argparse.Namespace) -> int:
 def _lines(result: Mapping[str, Any]) -> list[str]:
     if not (result["processes"] or result["problems"]):
         return [result["summary"]]
-    from ..cleanup import report
+    from ..leftovers import report
 
     return report.paragraphs([report.process_table(result["processes"]), report.closing_lines(result)])

@@ -8,7 +8,7 @@ import gc
 
 from .. import schedulers
 from ..errors import JobwardenError, UsageError
-from ..head import Head
+from ..hosts.head import Head
 from ..module_front import job_ids
 from ..submit import listing, waiting
 from ..text import printable, shorten

@@ -6,9 +6,9 @@ from __future__ import annotations
 import argparse
 import sys
 
-from ..cleanup.report import problem_lines
 from ..errors import UsageError
-from ..head import Head
+from ..hosts.head import Head
+from ..leftovers.report import problem_lines
 from ..ranks import report, workflow
 from ..schedulers import PROGRAMS
 from ..text import printable

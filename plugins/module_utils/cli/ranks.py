@@ -7,7 +7,7 @@ import argparse
 import sys
 
 from .. import hostlist
-from ..cleanup.report import problem_lines
+from ..leftovers.report import problem_lines
 from ..module_front import job_ids
 from ..ranks import report, workflow
 from . import reach

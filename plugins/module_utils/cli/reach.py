@@ -9,12 +9,14 @@ import signal
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .. import fleet, schedulers, settings
+from .. import schedulers
 from ..errors import ChoiceError, UsageError
-from ..head import Head
+from ..hosts import fleet
+from ..hosts.head import Head
+from ..hosts.transports.openssh import OpenSSH
+from ..hosts.transports.sessions import SessionTransport
+from ..node import settings
 from ..schedulers.base import Scheduler
-from ..transports.openssh import OpenSSH
-from ..transports.sessions import SessionTransport
 from . import progress
 from .front import seconds
 

@@ -7,7 +7,8 @@ import argparse
 import os
 
 from ..errors import UsageError
-from ..submit import description, workflow
+from ..schedulers import description
+from ..submit import workflow
 from .front import seconds, show
 
 
@@ -57,7 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
         request[name] = request[name] and dict(map(_assignment, request[name]))
     for name in ("launcher_options", "scheduler_options"):
         request[name] = request[name] and [word for each in request[name] for word in description.words(each)]
-    order = workflow.Order(
+    order = workflow.SubmitOptions(
         [request], arguments.scheduler, arguments.site, arguments.user, arguments.dry_run, arguments.timeout, here()
     )
     result = workflow.submit(order)

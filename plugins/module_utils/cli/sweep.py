@@ -7,9 +7,11 @@ import argparse
 from collections.abc import Callable
 
 from .. import hostlist
-from ..cleanup.order import GRACE
 from ..errors import UsageError
-from ..sweep import outputs, report, workflow
+from ..leftovers.brakes import Brakes
+from ..leftovers.cleanup.options import GRACE
+from ..leftovers.sweep import outputs, report, workflow
+from ..leftovers.sweep.options import MAX_JOBS, MAX_UNREACHABLE, MIN_AGE, SweepOptions
 from . import reach
 from .front import seconds, show
 
@@ -27,11 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("brakes").add_argument
     age = "spare younger processes (default %(default)s)"
-    add("--min-age", type=seconds, default=workflow.MIN_AGE, metavar="SECONDS", help=age)
+    add("--min-age", type=seconds, default=MIN_AGE, metavar="SECONDS", help=age)
     jobs = "end nothing, and fail, if more jobs have orphans (default %(default)s)"
-    add("--max-jobs", type=int, default=workflow.MAX_JOBS, metavar="N", help=jobs)
+    add("--max-jobs", type=int, default=MAX_JOBS, metavar="N", help=jobs)
     share = "fail if a greater share of the hosts cannot be swept (default %(default)s)"
-    add("--max-unreachable", type=seconds, default=workflow.MAX_UNREACHABLE, metavar="PERCENT", help=share)
+    add("--max-unreachable", type=seconds, default=MAX_UNREACHABLE, metavar="PERCENT", help=share)
     add("--trust-unproven", action="store_true", help="act under a scheduler that jobwarden is not tested on")
     for kind, metavar in (("user", "USER"), ("group", "GROUP"), ("command", "PATTERN"), ("rule", "JMESPATH")):
         add(f"--exempt-{kind}", action="append", default=[], metavar=metavar, help="may be repeated")
@@ -43,21 +45,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    order = workflow.Order(
+    brakes = Brakes(
+        kill_strays=arguments.strays == "kill",
+        min_age=arguments.min_age,
+        exempt_users=arguments.exempt_user,
+        exempt_groups=arguments.exempt_group,
+        exempt_commands=arguments.exempt_command,
+        exempt_rules=arguments.exempt_rule,
+    )
+    order = SweepOptions(
+        brakes=lambda host: brakes,
         hosts=None if arguments.hosts is None else hostlist.expand(arguments.hosts),
         owner=arguments.owner,
         dry_run=arguments.dry_run,
-        kill_strays=arguments.strays == "kill",
-        min_age=arguments.min_age,
         max_jobs=arguments.max_jobs,
         max_unreachable=arguments.max_unreachable,
         grace=arguments.grace,
         drain=arguments.drain,
         trust_unproven=arguments.trust_unproven,
-        exempt_users=arguments.exempt_user,
-        exempt_groups=arguments.exempt_group,
-        exempt_commands=arguments.exempt_command,
-        exempt_rules=arguments.exempt_rule,
     )
 
     def work() -> outputs.Result:

@@ -9,10 +9,11 @@ import termios
 import tty
 from collections.abc import Sequence
 
-from ..cleanup import job, report
-from ..cleanup.order import Order
 from ..errors import JobwardenError, UsageError
-from ..head import Head
+from ..hosts.head import Head
+from ..leftovers.cleanup import report, workflow
+from ..leftovers.cleanup.options import CleanupOptions
+from ..leftovers.report import has_changed, problem_lines
 from ..module_front import job_ids
 from ..schedulers.base import Scheduler
 from ..submit import listing
@@ -37,17 +38,17 @@ def _cancel(words: Sequence[str]) -> int:
     if call.operands == ["all"] and not ids:
         return 0
     with reach.cluster(chosen.name) as (scheduler, fleet):
-        result = job.clean(Order(ids), scheduler, fleet)
+        result = workflow.clean(CleanupOptions(ids), scheduler, fleet)
 
     cancelled = not any(row["listed"] and not row["deleted"] and row["state"] != "ending" for row in result["jobs"])
     if not cancelled:
         raise JobwardenError(result["msg"])
     print(*report.lines({**result, "problems": []}), sep="\n")
-    sys.stderr.writelines(f"ugcancel: warning: {line}\n" for line in report.problem_lines(result["problems"]))
+    sys.stderr.writelines(f"ugcancel: warning: {line}\n" for line in problem_lines(result["problems"]))
     if result["hosts"]["unreachable"]:
         print("ugcancel: warning: many sites let you in only while you have a job there", file=sys.stderr)
     unknown = [row["job"] for row in result["jobs"] if row["state"] == "unlisted"]
-    if unknown and not report.has_changed(result):
+    if unknown and not has_changed(result):
         raise JobwardenError(f"job {', '.join(unknown)} is not in the queue")
     return 0
 

@@ -7,10 +7,10 @@ import os
 import time
 from collections.abc import Sequence
 
-from ..submit.description import Description
+from ..schedulers.description import Description
+from ..schedulers.units import clock
 from ..submit.dispatch import Submission
 from ..submit.launchers import join
-from ..submit.units import clock
 from ..text import printable
 
 _HEADER = "JOBID     EXECDATE      DIRECTORY\n"

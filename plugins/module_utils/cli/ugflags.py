@@ -9,9 +9,10 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import ChoiceError, UsageError
-from ..head import Head
+from ..hosts.head import Head
+from ..schedulers import description
 from ..schedulers.base import Scheduler
-from ..submit import description, profiles
+from ..submit import profiles
 from ..submit.profiles import Profile
 
 # Each with the name of its value, if it takes one, and its line in the help.

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from ..errors import UsageError
-from ..head import Head
+from ..hosts.head import Head
 from ..submit import listing
 from . import front, ugflags
 

@@ -10,12 +10,13 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 
-from ..commands import Command
 from ..errors import JobwardenError, UsageError
-from ..head import Head
+from ..hosts.head import Head
+from ..node.commands import Command
+from ..schedulers import description
 from ..schedulers.base import Scheduler
-from ..submit import description, dispatch, policy, waiting, workflow
-from ..submit.description import Description
+from ..schedulers.description import Description
+from ..submit import dispatch, policy, waiting, workflow
 from ..submit.profiles import Profile
 from ..submit.run_directory import RunDirectory, stamped
 from ..text import printable

@@ -12,11 +12,11 @@ import time
 from collections.abc import Iterator
 
 from ..errors import UsageError
-from ..head import Head
-from ..mirror.readers import reader_for
+from ..hosts.head import Head
 from ..mirror.saved import SavedPicture
 from ..mirror.watcher import INTERVAL, POLICY_INTERVAL, Pace, Watcher
 from ..schedulers import choose
+from ..schedulers.readers import reader_for
 from ..text import printable
 from .front import seconds
 

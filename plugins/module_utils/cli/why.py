@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import argparse
 
-from ..head import Head
+from ..hosts.head import Head
 from ..mirror import why
 from ..schedulers import choose
 from .front import show

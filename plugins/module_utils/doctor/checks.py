@@ -6,11 +6,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..cleanup import policy
 from ..errors import JobwardenError, UnreachableError
-from ..fleet import Fleet
-from ..head import Head
 from ..hostlist import fold
+from ..hosts.fleet import Fleet
+from ..hosts.head import Head
+from ..leftovers import brakes
 from ..schedulers.base import Scheduler
 from ..text import count, printable, shorten
 from . import leaks
@@ -77,7 +77,7 @@ def _head(head: Head) -> Iterator[Check]:
             else Check(name, FAIL, f"{path} is missing, full or cannot be written", fix)
         )
     try:
-        policy.exemptions(head)
+        brakes.exemptions(head)
     except JobwardenError as error:
         yield Check("exemptions", FAIL, str(error), "Correct the name in the site's settings.")
     if head.call("paused"):

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..commands import Command
 from ..errors import SchedulerError
 from ..hostlist import fold
+from ..node.commands import Command
 from ..schedulers.base import Scheduler
 from ..schedulers.slurm import Slurm
 from ..text import shorten

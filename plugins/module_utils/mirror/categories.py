@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..schedulers.base import Scheduler, State
-from ..submit.units import clock
+from ..schedulers.category_rules import Category
+from ..schedulers.queue_state import Entry, assemble
+from ..schedulers.readers import reader_for
+from ..schedulers.units import clock
 from ..text import count, table
-from .distinctions import Category
 from .mirror import Mirror
-from .picture import Entry, assemble
-from .readers import reader_for
 
 VERSION = 1
 

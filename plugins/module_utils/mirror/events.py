@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar, Union
 
 from ..schedulers.base import State
-from .picture import Entry, Picture, Placement, Policy, Queue, Wait
+from ..schedulers.queue_state import Entry, Picture, Placement, Policy, Queue, Wait
 
 
 class Change(enum.Enum):

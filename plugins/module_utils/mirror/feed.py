@@ -8,14 +8,14 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .. import settings, storage
 from ..errors import UsageError
-from ..head import Head
+from ..hosts.head import Head
+from ..hosts.transports.openssh import OpenSSH
+from ..node import settings, storage
 from ..schedulers import choose
-from ..transports.openssh import OpenSSH
-from .distinctions import matches
-from .picture import Condition, Queue
-from .readers import reader_for
+from ..schedulers.category_rules import matches
+from ..schedulers.queue_state import Condition, Queue
+from ..schedulers.readers import reader_for
 from .saved import SavedPicture
 from .watcher import INTERVAL, POLICY_INTERVAL, Pace, Watcher
 

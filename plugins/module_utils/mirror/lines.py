@@ -6,10 +6,10 @@ from __future__ import annotations
 from typing import Any
 
 from ..schedulers.base import State
+from ..schedulers.queue_state import Queue
 from . import queues
 from .events import Change, ClusterEvent, Event, JobEvent
 from .mirror import Mirror
-from .picture import Queue
 
 VERSION = 1
 

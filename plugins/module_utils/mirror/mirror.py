@@ -6,9 +6,9 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Mapping, Set
 
-from .distinctions import Category, Distinctions, bearing
+from ..schedulers.category_rules import Category, Distinctions, bearing
+from ..schedulers.queue_state import Entry, Picture, Queue
 from .events import Change, ClusterEvent, Event, JobEvent
-from .picture import Entry, Picture, Queue
 
 # Jobs come in floods of one kind, so few kinds are in use at once. The limit keeps memory flat.
 _KINDS_REMEMBERED = 4096

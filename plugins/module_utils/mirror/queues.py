@@ -9,10 +9,10 @@ from typing import Any
 from .. import hostlist
 from ..errors import UsageError
 from ..schedulers.base import Scheduler
+from ..schedulers.category_rules import matches
+from ..schedulers.queue_state import Queue, Status
+from ..schedulers.readers import reader_for
 from ..text import count, table
-from .distinctions import matches
-from .picture import Queue, Status
-from .readers import reader_for
 
 VERSION = 1
 

@@ -8,10 +8,10 @@ import json
 import os
 from typing import Any
 
-from .. import storage
 from ..errors import JobwardenError, UsageError
+from ..node import storage
 from ..schedulers.base import State
-from .picture import Condition, Entry, Kind, Picture, Placement, Policy, Queue, Row, Wait
+from ..schedulers.queue_state import Condition, Entry, Kind, Picture, Placement, Policy, Queue, Row, Wait
 
 FORMAT = "jobwarden watch"
 VERSION = 1

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..errors import HostError, SchedulerError, UsageError
+from ..schedulers.queue_state import Picture, Policy, assemble
+from ..schedulers.reader import Reader
 from . import events, lines
 from .mirror import Mirror
-from .picture import Picture, Policy, assemble
-from .reader import Reader
 from .saved import SavedPicture
 
 INTERVAL = 3

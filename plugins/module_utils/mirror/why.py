@@ -12,11 +12,11 @@ from ..errors import JobwardenError
 from ..priority.model import Ranking
 from ..priority.workflow import MODELS, live_model
 from ..schedulers.base import Job, Scheduler, State
-from ..submit.units import clock
+from ..schedulers.queue_state import WAITING, Queue, Status
+from ..schedulers.readers import reader_for
+from ..schedulers.units import clock
 from ..text import count, printable, shorten
-from .picture import WAITING, Queue, Status
 from .queues import chosen
-from .readers import reader_for
 
 VERSION = 1
 

@@ -7,8 +7,8 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
-from .. import storage, typed_json
 from ..errors import JobwardenError
+from ..node import storage, typed_json
 
 VERSION = 1
 

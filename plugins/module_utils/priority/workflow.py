@@ -11,9 +11,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from .. import storage
 from ..errors import JobwardenError, UsageError
-from ..head import Head
+from ..hosts.head import Head
+from ..node import storage
 from ..schedulers import choose
 from ..schedulers.base import Scheduler
 from ..schedulers.gridengine import GridEngine, urgency

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ..cleanup.evidence import Standing
-from ..mpi.base import Launch, Rank
-from ..processes import links
-from ..processes.ranks import Candidate
-from ..processes.snapshot import Process, Role, Snapshot
-from ..runs import Run
-from ..sweep.launches import Locator
+from ..decide import links
+from ..decide.evidence import Standing
+from ..decide.mpi.base import Launch, Rank
+from ..decide.runs import Run
+from ..decide.snapshot import Process, Role, Snapshot
+from ..leftovers.launches import Locator
+from ..node.ranks import Candidate
 
 MOST_MISSING = 10_000  # a size is whatever a user's variable says
 _SHELLS = {"sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "env", "setsid", "time"}
@@ -70,7 +70,12 @@ def assemble(views: Mapping[str, View], standings: Mapping[str, Mapping[int, Sta
             run = _run(standings[host][process.pid])
             name = rank.namespace or _name(rank.mpi, held)
             # Two launchers that had the same pid give the same name. A rank's own link tells them apart.
-            key = name, process.uid, run, *(link for link in process.clues.bears if not links.is_connection(link))
+            key = (
+                name,
+                process.uid,
+                run,
+                *(link for link in process.traits.started_via if not links.is_connection(link)),
+            )
             space = spaces.get(key) or spaces.setdefault(key, Namespace(name, rank.mpi, process.uid, run))
             space.size = space.size or rank.size
             space.links.update(held)
@@ -99,7 +104,7 @@ def _lineage(process: Process, processes: Mapping[int, Process]) -> Iterator[Pro
 
 def _launch_links(process: Process, processes: Mapping[int, Process]) -> list[str]:
     """Its own, then its daemon's."""
-    borne = (link for each in _lineage(process, processes) for link in each.clues.bears)
+    borne = (link for each in _lineage(process, processes) for link in each.traits.started_via)
     return list(dict.fromkeys(link for link in borne if not links.is_connection(link)))
 
 
@@ -115,7 +120,7 @@ def _ranks(host: str, view: View, standings: Mapping[int, Standing]) -> Iterator
     held = {}
     for candidate in view.candidates:
         process = processes[candidate.pid]
-        if process.clues.role != Role.MPI_DAEMON:
+        if process.traits.role != Role.MPI_DAEMON:
             held[process.pid] = _launch_links(process, processes)
             key: tuple[object, ...] = candidate.rank, process.uid, _run(standings[process.pid]), *held[process.pid][:1]
             alike.setdefault(key, []).append(candidate)
@@ -130,7 +135,7 @@ def _ranks(host: str, view: View, standings: Mapping[int, Standing]) -> Iterator
         rank = candidates[0].rank
         parents = [processes.get(processes[candidate.pid].ppid) for candidate in candidates]
         # A job that a rank submitted starts with that rank's variables.
-        inherited = rank.mpi != "srun" and any(parent and parent.clues.keeps for parent in parents)
+        inherited = rank.mpi != "srun" and any(parent and parent.traits.supervises for parent in parents)
         # So does a helper that left its rank, and thereby its daemon, behind.
         if not inherited and not (len(key) == 3 and key in claimed):
             pid = min(candidates, key=preference).pid
@@ -192,8 +197,8 @@ def _add_the_rest(
         for process in processes.values():
             children.setdefault(process.ppid, []).append(process)
         for process in processes.values():
-            role = process.clues.role if view.snapshot.uid in (0, process.uid) else ""
-            for link in process.clues.holds if role in (Role.MPI_DAEMON, Role.LAUNCHER) else ():
+            role = process.traits.role if view.snapshot.uid in (0, process.uid) else ""
+            for link in process.traits.opened_links if role in (Role.MPI_DAEMON, Role.LAUNCHER) else ():
                 launch = links.parse_launch(link)
                 if not launch:
                     continue
@@ -204,7 +209,7 @@ def _add_the_rest(
                 # Open MPI's launcher is its own host's daemon.
                 starts_ranks = role == Role.MPI_DAEMON or launch.mpi == "Open MPI"
                 below = children.get(process.pid, ()) if starts_ranks else ()
-                bare = [child for child in below if not child.clues.role and child.pid not in around_ranks]
+                bare = [child for child in below if not child.traits.role and child.pid not in around_ranks]
                 bare = [child for child in bare if not (child.state == "Z" and child.command == "[ssh]")]
                 if launch.mpi == "ch_p4":  # it has no daemons: this is the rank
                     bare = [process]

@@ -12,8 +12,8 @@ from ..schedulers.base import Scheduler
 
 
 def table(scheduler: Scheduler, hosts: Sequence[str], ranks: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    from ..mirror.picture import Queue, Status
-    from ..mirror.readers import reader_for
+    from ..schedulers.queue_state import Queue, Status
+    from ..schedulers.readers import reader_for
 
     by_host: dict[str, list[Queue]] = {}
     for queue in reader_for(scheduler).queues():

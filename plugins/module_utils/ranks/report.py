@@ -6,8 +6,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..cleanup.report import paragraphs, problem_lines
 from ..hostlist import fold
+from ..leftovers.report import paragraphs, problem_lines
 from ..text import printable, shorten, size, span, table
 
 _STATES = {"R": "running", "S": "sleeping", "D": "blocked", "T": "stopped", "t": "stopped", "Z": "zombie"}

@@ -7,13 +7,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .. import impostors
-from ..cleanup import evidence
-from ..cleanup.report import conclude
-from ..cleanup.targets import Rows
+from ..decide import evidence
 from ..errors import JobwardenError, UsageError
-from ..fleet import Fleet
 from ..hostlist import Names, natural, same_host
+from ..hosts import host_identity
+from ..hosts.fleet import Fleet
+from ..leftovers.report import conclude
+from ..leftovers.targets import Rows
 from ..schedulers.base import Job, Scheduler
 from ..text import count
 from . import namespaces, nodes, trouble
@@ -57,7 +57,11 @@ def list_ranks(question: Question, scheduler: Scheduler, fleet: Fleet) -> dict[s
     sessions = {job.session for job in chosen if job.session and job.session not in hosts}
     requests = dict.fromkeys([*hosts, *sessions], request)
     views: dict[str, View] = fleet.ask(requests, question.sample, lambda _, data: View.decode(data))
-    fleet.failures.update(impostors.find({host: view.snapshot for host, view in views.items()}, scheduler))
+    fleet.failures.update(
+        host_identity.mismatches(
+            {host: view.snapshot for host, view in views.items()}, scheduler.hosts, head.facts.hostname
+        )
+    )
     views = {host: view for host, view in views.items() if host not in fleet.failures}
     notes = [
         f"{error}. A job's session runs there, so its ranks may not be tied to it." for error in fleet.disown(sessions)
@@ -171,7 +175,7 @@ def _describe(
 
 def _conclude(result: dict[str, Any], fleet: Fleet, views: Mapping[str, View], notes: list[str]) -> dict[str, Any]:
     problems = [(host, f"{error.cause}; its ranks are not listed.") for host, error in fleet.failures.items()]
-    unread = [host for host, view in views.items() if any(p.clues.unread for p in view.snapshot.processes)]
+    unread = [host for host, view in views.items() if any(p.traits.unread for p in view.snapshot.processes)]
     notes += [f"{host}: reading some processes blocked, so they may lack their rank." for host in unread]
     uids = {view.snapshot.uid for view in views.values()} - {0}
     notes += ["Only your own ranks can be seen without root."] * bool(uids)

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..errors import ChoiceError, JobwardenError, UsageError
-from ..head import Head
+from ..hosts.head import Head
 from .base import Scheduler
 
 # For each, a program that only it installs: qsub, qstat and bjobs also come as wrappers round other schedulers.

@@ -9,10 +9,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
-from ..commands import Command, Output
+from ..decide.runs import Run
 from ..errors import SchedulerError, UsageError
-from ..head import Head
-from ..runs import Run
+from ..hosts.head import Head
+from ..node.commands import Command, Output
 
 if TYPE_CHECKING:
     from .dialect import Dialect

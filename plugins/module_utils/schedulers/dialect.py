@@ -9,10 +9,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
-from ..commands import TIMED_OUT, Command, Output
 from ..errors import SchedulerError, UsageError
-from ..submit.description import Array, Description
+from ..node.commands import TIMED_OUT, Command, Output
 from .base import Scheduler
+from .description import Array, Description
 
 Option = tuple[str, ...]
 
@@ -114,7 +114,7 @@ class Dialect(ABC):
 
     def attend(self, job: Description, files: Files, script: str) -> int:
         """Run an interactive job on the caller's terminal, and return the exit status of the scheduler's command."""
-        from ..submit import attached
+        from . import attached
 
         return attached.in_foreground(self.command(job, files, script), files.directory, job.environment)
 

@@ -6,9 +6,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
-from ..commands import Command
-from ..mirror.picture import Condition, Queue
+from ..node.commands import Command
 from . import moab
+from .queue_state import Condition, Queue
 from .xml_reply import elements
 
 # A host that is full takes jobs again by itself, so it counts as open. Moab's Busy is full; PBS's busy is not.

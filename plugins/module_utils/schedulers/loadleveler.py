@@ -8,14 +8,14 @@ import re
 import time
 from collections.abc import Sequence
 
-from ..commands import Command
 from ..errors import SchedulerError, UsageError
-from ..processes.marks.loadleveler import step_run
-from ..submit.description import Description
-from ..submit.units import clock
+from ..node.commands import Command
+from ..node.marks.loadleveler import step_run
 from .base import Ending, Job, Outcome, Selector, State, trusted
+from .description import Description
 from .dialect import Dialect, Files, Option, given
 from .unfiltered import Unfiltered
+from .units import clock
 
 _STATES = {
     **dict.fromkeys(("Idle", "Deferred", "NotQueued", "Not Queued", "Vacated"), State.PENDING),

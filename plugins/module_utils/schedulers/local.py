@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Jobs on this one host, with no scheduler and no stored state.
 
-A job is a small shell, its keeper, and whatever that starts. The id is the keeper's pid and start time, so it is
-never used twice, and /proc is the queue.
+A job is a small shell, its supervisor, and whatever that starts. The id is the supervisor's pid and start time, so
+it is never used twice, and /proc is the queue.
 """
 
 from __future__ import annotations
@@ -14,17 +14,17 @@ import signal
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
+from ..decide.snapshot import Snapshot
 from ..errors import UsageError
-from ..processes import proc
-from ..processes.marks import local as marks
-from ..processes.snapshot import Snapshot
+from ..node import proc
+from ..node.marks import local as marks
 from .base import Deletion, Job, Scheduler, Selector, State
 
 if TYPE_CHECKING:
     from .dialect import Dialect
 
-# The keeper outlives a TERM, so the job is listed for as long as its command runs.
-_KEEPER = 'trap : TERM INT; shift; "$@"; exit $?'
+# The supervisor outlives a TERM, so the job is listed for as long as its command runs.
+_SUPERVISOR = 'trap : TERM INT; shift; "$@"; exit $?'
 
 
 class Local(Scheduler):
@@ -39,8 +39,8 @@ class Local(Scheduler):
 
     def jobs(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
         snapshot = Snapshot.decode(self.head.call("survey"))
-        keepers = [(p, p.clues.keeps) for p in snapshot.processes if p.clues.keeps]
-        users = self.head.users(*{process.uid for process, _ in keepers})
+        supervisors = [(p, p.traits.supervises) for p in snapshot.processes if p.traits.supervises]
+        users = self.head.users(*{process.uid for process, _ in supervisors})
         jobs = [
             Job(
                 id=run.job,
@@ -55,7 +55,7 @@ class Local(Scheduler):
                 submitted=snapshot.born(process),
                 started=snapshot.born(process),
             )
-            for process, run in keepers
+            for process, run in supervisors
             if run.scheduler == self.name
         ]
         wanted = None if selectors is None else {selector.number for selector in selectors}
@@ -83,8 +83,8 @@ class Local(Scheduler):
 
 
 def _name(command: str) -> str:
-    """In the keeper's command line, it stands between the keeper's own words and the job's."""
-    rest = command.partition(f"{_KEEPER} {marks.KEEPER} ")[2]
+    """In the supervisor's command line, it stands between the supervisor's own words and the job's."""
+    rest = command.partition(f"{_SUPERVISOR} {marks.SUPERVISOR} ")[2]
     return rest.partition(" /bin/bash " if " /bin/bash " in rest else " ")[0]
 
 
@@ -108,23 +108,23 @@ def start(name: str, argv: Sequence[str], output: str, directory: str = ".") -> 
                 os.dup2(log, 1)
                 os.dup2(log, 2)
                 os.write(writer, _own_id().encode())
-                become_keeper(name, argv)
+                become_supervisor(name, argv)
         finally:
             os._exit(0)
     os.close(writer)
     os.close(log)
     os.waitpid(parent, 0)
-    with open(reader) as pipe:  # it closes when the keeper starts, so the job is listed by the time we return
+    with open(reader) as pipe:  # it closes when the supervisor starts, so the job is listed by the time we return
         return pipe.read()
 
 
-def become_keeper(name: str, argv: Sequence[str]) -> NoReturn:
-    """Replace this process, which must lead its session, with the keeper of a new job."""
+def become_supervisor(name: str, argv: Sequence[str]) -> NoReturn:
+    """Replace this process, which must lead its session, with the supervisor of a new job."""
     job = _own_id()
     environment = {**os.environ, marks.JOB: job, marks.HOST: os.uname().nodename}
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and the job would inherit that
         signal.signal(number, signal.SIG_DFL)
-    os.execve("/bin/sh", [marks.KEEPER, "-c", _KEEPER, marks.KEEPER, name, *argv], environment)
+    os.execve("/bin/sh", [marks.SUPERVISOR, "-c", _SUPERVISOR, marks.SUPERVISOR, name, *argv], environment)
 
 
 def _own_id() -> str:

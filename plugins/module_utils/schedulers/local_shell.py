@@ -6,12 +6,11 @@ from __future__ import annotations
 import os
 import signal
 
-from ..commands import Command
 from ..errors import SchedulerError
-from ..processes.marks.local import JOB
-from ..submit import attached
-from ..submit.description import Description
-from . import local
+from ..node.commands import Command
+from ..node.marks.local import JOB
+from . import attached, local
+from .description import Description
 from .dialect import REQUESTS, Accepted, Dialect, Files, Option
 
 
@@ -49,17 +48,17 @@ class Shell(Dialect):
         return Accepted(started)
 
     def attend(self, job: Description, files: Files, script: str) -> int:
-        if not job.command:  # a shell needs the terminal's session, which a keeper would leave
+        if not job.command:  # a shell needs the terminal's session, which a supervisor would leave
             return super().attend(job, files, script)
-        keeper = os.fork()
-        if keeper == 0:
+        supervisor = os.fork()
+        if supervisor == 0:
             try:
                 os.setsid()
                 os.chdir(files.directory)
-                local.become_keeper(job.name, self.command(job, files, script).argv)
+                local.become_supervisor(job.name, self.command(job, files, script).argv)
             finally:
                 os._exit(127)
         # The terminal does not reach another session. Until we have waited, the group's id is still ours.
-        with attached.on_interrupt(lambda: os.killpg(keeper, signal.SIGINT)):
-            os.waitid(os.P_PID, keeper, os.WEXITED | os.WNOWAIT)
-        return attached.shell_status(os.waitstatus_to_exitcode(os.waitpid(keeper, 0)[1]))
+        with attached.on_interrupt(lambda: os.killpg(supervisor, signal.SIGINT)):
+            os.waitid(os.P_PID, supervisor, os.WEXITED | os.WNOWAIT)
+        return attached.shell_status(os.waitstatus_to_exitcode(os.waitpid(supervisor, 0)[1]))

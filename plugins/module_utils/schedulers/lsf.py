@@ -9,14 +9,14 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 
-from ..commands import Command
+from ..decide.runs import Run
 from ..errors import SchedulerError, UsageError
-from ..runs import Run
-from ..submit.description import Description
-from ..submit.units import clock_seconds
+from ..node.commands import Command
 from .base import Ending, Job, Outcome, Selector, State, parse_tasks, trusted
+from .description import Description
 from .dialect import Dialect, Files, Option, given
 from .unfiltered import Unfiltered
+from .units import clock_seconds
 
 _FIELDS = (
     "jobid jobindex job_name user stat queue exec_host slots submit_time start_time runtimelimit exit_code "

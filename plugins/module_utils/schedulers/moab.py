@@ -6,12 +6,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from ..commands import Command
 from ..errors import SchedulerError, UsageError
-from ..processes.marks.pbs import moab_run
-from ..submit.description import Description
+from ..node.commands import Command
+from ..node.marks.pbs import moab_run
 from . import pbs_family
 from .base import Ending, Job, Outcome, Selector, State
+from .description import Description
 from .dialect import Dialect, Files, Option, given
 from .unfiltered import Unfiltered, select
 from .xml_reply import elements

@@ -8,11 +8,11 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 
-from ..commands import Command
 from ..errors import SchedulerError
-from ..submit.description import Description
+from ..node.commands import Command
 from . import pbs_family
 from .base import Job, Selector
+from .description import Description
 from .dialect import Dialect, Files, Option, given
 from .unfiltered import select
 

@@ -7,14 +7,14 @@ import functools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from ..commands import Command
+from ..decide.runs import Run
 from ..errors import SchedulerError, UsageError
-from ..runs import Run
-from ..submit.description import Description
-from ..submit.units import clock, clock_seconds
+from ..node.commands import Command
 from .base import Ending, Job, Outcome, Selector, State
+from .description import Description
 from .dialect import Accepted, Dialect, Files, Option, given, mail_letters
 from .unfiltered import Unfiltered
+from .units import clock, clock_seconds
 
 ID = r"(?P<id>(\d{1,18})(?:\[(\d{0,10})\])?(?:\.([A-Za-z0-9][\w.-]*))?)"
 _STATES = {

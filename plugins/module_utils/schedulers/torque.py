@@ -5,10 +5,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..commands import Command
-from ..submit.description import Description
+from ..node.commands import Command
 from . import pbs_family
 from .base import Job
+from .description import Description
 from .dialect import Dialect, Files, Option, given
 from .xml_reply import elements
 

@@ -6,8 +6,8 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 
-from ..commands import Command
 from ..errors import SchedulerError
+from ..node.commands import Command
 from .base import Deletion, Job, Scheduler, Selector, State
 
 

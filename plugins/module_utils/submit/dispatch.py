@@ -10,9 +10,9 @@ import time
 from typing import NamedTuple
 
 from ..errors import JobwardenError, SchedulerError
+from ..schedulers.description import Description
 from ..schedulers.dialect import Accepted, Dialect, Files, UncertainError
 from . import receipts, script
-from .description import Description
 from .keys import Key
 from .receipts import Receipt
 from .run_directory import RunDirectory, stamped

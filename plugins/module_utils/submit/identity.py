@@ -37,9 +37,9 @@ def account(user: str | None) -> pwd.struct_passwd | None:
 def run_as(user: pwd.struct_passwd, work: Callable[[], Any]) -> Any:
     """Do the work in a child process that is the user for good, and return its result, which must suit JSON."""
     # The user cannot read Ansible's copy of our code, so what the work may import late is imported now.
-    from ..processes import newborn, survey  # noqa: F401
+    from ..node import fork_chaser, survey  # noqa: F401
+    from ..schedulers import attached
     from ..schedulers.slurm import details  # noqa: F401
-    from . import attached
 
     reader, writer = os.pipe()
     sys.stdout.flush()

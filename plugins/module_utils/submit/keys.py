@@ -10,9 +10,9 @@ import json
 import os
 from collections.abc import Iterator
 
-from .. import storage
 from ..errors import JobwardenError, UsageError
-from .description import Description
+from ..node import storage
+from ..schedulers.description import Description
 from .receipts import Receipt
 
 VERSION = 1

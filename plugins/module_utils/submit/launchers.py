@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Callable, Iterable
 
 from ..errors import UsageError
-from .description import Description
+from ..schedulers.description import Description
 
 # Launchers look for these even among the program's own arguments, or lose them on the way to other hosts.
 _INTERCEPTED = re.compile(r":?|--?(?:\w*mca|am|tune)")

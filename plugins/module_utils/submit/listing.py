@@ -8,14 +8,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import hostlist
+from ..decide.runs import Run
 from ..errors import UsageError
-from ..runs import Run
 from ..schedulers.base import Job, Scheduler, State, families
+from ..schedulers.units import clock
 from ..text import printable, table
 from . import endings
 from .endings import Trail
 from .receipts import Receipt
-from .units import clock
 
 VERSION = 1
 STATES = tuple(state.value for state in State)

@@ -7,10 +7,10 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ..errors import UsageError
-from . import description
-from .description import Description
+from ..schedulers import description
+from ..schedulers.description import Description
+from ..schedulers.units import clock
 from .profiles import Limits, Parameter, Profile
-from .units import clock
 
 # A job's own come after the site's instead of replacing them.
 _ADDED = ("scheduler_options", "launcher_options")

@@ -9,12 +9,13 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .. import schedulers, typed_json
+from .. import schedulers
 from ..errors import JobwardenError, UsageError
-from ..head import Head
+from ..hosts.head import Head
+from ..node import typed_json
+from ..schedulers import description, units
 from ..schedulers.base import Scheduler
-from . import description, units
-from .description import count, flag, text, words
+from ..schedulers.description import count, flag, text, words
 from .sites import SHIPPED
 
 DIRECTORY = "/etc/jobwarden/profiles"

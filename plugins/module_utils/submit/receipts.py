@@ -10,8 +10,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .. import storage
 from ..errors import JobwardenError
+from ..node import storage
 from ..schedulers.base import Ending, Outcome, parse_tasks
 from ..schedulers.dialect import Files
 from .script import STATUS_VERSION

@@ -10,8 +10,8 @@ import time
 from collections.abc import Iterator
 
 from ..errors import JobwardenError
+from ..schedulers.description import Description
 from ..schedulers.dialect import Files, UncertainError
-from .description import Description
 
 
 def stamped(job: Description) -> str:

@@ -3,8 +3,8 @@
 
 from __future__ import annotations
 
+from ..schedulers.description import Description
 from ..schedulers.dialect import Dialect, Files
-from .description import Description
 from .launchers import join, launch, quote
 
 STATUS_VERSION = 1

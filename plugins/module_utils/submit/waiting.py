@@ -13,7 +13,7 @@ from ..schedulers.base import Job, Outcome, Scheduler, State, families
 from ..text import count, printable, shorten
 from . import endings
 from .endings import Trail
-from .obstacles import Obstacles
+from .stuck_jobs import Obstacles
 
 VERSION = 1
 # Seconds for which we bear with a scheduler that has stopped answering, as it does while it restarts.

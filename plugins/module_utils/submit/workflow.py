@@ -8,13 +8,13 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .. import audit
 from ..errors import JobwardenError, UsageError
-from ..head import Head
+from ..hosts.head import Head
+from ..node import audit
+from ..schedulers.description import Description
 from ..schedulers.dialect import Dialect, Files
 from ..text import count, printable, table
 from . import dispatch, identity, policy, profiles
-from .description import Description
 from .dispatch import Submission
 from .launchers import join
 from .receipts import Receipt
@@ -23,7 +23,7 @@ VERSION = 1
 TIMEOUT = 60
 
 
-class Order(NamedTuple):
+class SubmitOptions(NamedTuple):
     requests: Sequence[Mapping[str, object]]  # each is the options of one job
     scheduler: str | None = None
     site: str | None = None
@@ -33,7 +33,7 @@ class Order(NamedTuple):
     start: str | None = None  # what a job's directory is relative to; by default the user's home
 
 
-def submit(order: Order) -> dict[str, Any]:
+def submit(order: SubmitOptions) -> dict[str, Any]:
     """An error before the first job is raised. A later one is in the result, beside the jobs that went in."""
     if not order.timeout > 0:
         raise UsageError("the timeout must be more than 0 seconds")
@@ -88,7 +88,7 @@ def record(submissions: Sequence[Submission], dialect: Dialect, owner: str) -> l
     return []
 
 
-def _checked(order: Order, site: profiles.Profile, dialect: Dialect, home: str) -> list[Description]:
+def _checked(order: SubmitOptions, site: profiles.Profile, dialect: Dialect, home: str) -> list[Description]:
     jobs = []
     for number, request in enumerate(order.requests, 1):
         try:

@@ -5,8 +5,8 @@ from collections import Counter
 from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.events import carry, changes
 from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.lines import apply_and_describe
 from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.mirror import Mirror
-from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.picture import Condition, Kind, Policy, Queue
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import State
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.queue_state import Condition, Kind, Policy, Queue
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -2,9 +2,15 @@
 
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror import categories, why
-from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.distinctions import Distinctions
 from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.mirror import Mirror
-from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.picture import Condition, Kind, Policy, Queue, Status
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.category_rules import Distinctions
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.queue_state import (
+    Condition,
+    Kind,
+    Policy,
+    Queue,
+    Status,
+)
 
 from tests.unit.pictures import Site
 

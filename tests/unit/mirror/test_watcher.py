@@ -9,11 +9,11 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import JobwardenError, SchedulerError, UsageError
 from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror import feed
-from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.picture import Condition, Kind, Policy, Queue
 from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.saved import SavedPicture
 from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror.watcher import Pace, Watcher
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import State
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.gridengine import GridEngine
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.queue_state import Condition, Kind, Policy, Queue
 
 from tests.unit.pictures import Site
 

@@ -1,9 +1,9 @@
 """The replies that the mirror reads, and the settings that scheduler_config checks."""
 
 import pytest
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.runs import Run
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import SchedulerError, UsageError
 from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror import queues
-from ansible_collections.jobwarden.hpc.plugins.module_utils.runs import Run
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import Job, State
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.gridengine import (
     diagnosis,

@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from ansible_collections.jobwarden.hpc.plugins.module_utils.commands import NOT_STARTED, TIMED_OUT, Output
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.runs import Run
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import SchedulerError, UsageError
-from ansible_collections.jobwarden.hpc.plugins.module_utils.processes.marks import ALL
-from ansible_collections.jobwarden.hpc.plugins.module_utils.runs import Run
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node.commands import NOT_STARTED, TIMED_OUT, Output
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node.marks import ALL
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers import NAMES, PROGRAMS, back_end, choose
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import Ending, Outcome, State
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.dialect import UncertainError

@@ -4,16 +4,16 @@ import os
 import subprocess
 
 import pytest
-from ansible_collections.jobwarden.hpc.plugins.module_utils.cleanup.job import clean
-from ansible_collections.jobwarden.hpc.plugins.module_utils.cleanup.order import Order
-from ansible_collections.jobwarden.hpc.plugins.module_utils.commands import Output
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import SchedulerError
-from ansible_collections.jobwarden.hpc.plugins.module_utils.fleet import Fleet
-from ansible_collections.jobwarden.hpc.plugins.module_utils.head import Head
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.fleet import Fleet
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.head import Head
+from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.cleanup.options import CleanupOptions
+from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.cleanup.workflow import clean
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node.commands import Output
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers import back_end
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import Ending, Outcome, State
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.description import describe
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.dialect import Files
-from ansible_collections.jobwarden.hpc.plugins.module_utils.submit.description import describe
 
 from tests.unit.scripted import scripted
 
@@ -117,7 +117,7 @@ def test_cleanup_does_not_take_a_job_that_is_hidden_from_root_for_one_that_is_ov
     lsf.head.facts = lsf.head.facts._replace(uid=0)
 
     with pytest.raises(SchedulerError, match="job 7 is not listed, but lsf hides"):
-        clean(Order(["7"], dry_run=True), lsf, Fleet(lsf.head.transport))
+        clean(CleanupOptions(["7"], dry_run=True), lsf, Fleet(lsf.head.transport))
 
 
 def test_lsf_that_does_not_tell_its_settings_is_not_taken_to_show_every_job():

@@ -1,6 +1,6 @@
 import pytest
-from ansible_collections.jobwarden.hpc.plugins.module_utils.commands import Command, Output
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import SchedulerError, UsageError
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node.commands import Command, Output
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import Job, Selector, State, trusted
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.slurm import Slurm, squeue
 from hypothesis import given

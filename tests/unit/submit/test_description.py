@@ -3,8 +3,8 @@ import contextlib
 import pytest
 import yaml
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import UsageError
-from ansible_collections.jobwarden.hpc.plugins.module_utils.submit import units
-from ansible_collections.jobwarden.hpc.plugins.module_utils.submit.description import describe
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers import units
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.description import describe
 from hypothesis import given
 from hypothesis import strategies as st
 

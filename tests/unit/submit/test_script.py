@@ -4,8 +4,8 @@ import subprocess
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import UsageError
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers import NAMES
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.description import describe
 from ansible_collections.jobwarden.hpc.plugins.module_utils.submit import launchers
-from ansible_collections.jobwarden.hpc.plugins.module_utils.submit.description import describe
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -83,7 +83,7 @@ def test_every_option_changes_the_submission_or_is_refused(scheduler):
             dropped += [name] * (prepared(scheduler, **{**base, name: value}) == plain)
         except UsageError as error:
             assert "cannot" in str(error) or "not a" in str(error) or "places" in str(error)
-    assert dropped == ["name"] * (scheduler == "local")  # there it names the keeper, which the script does not show
+    assert dropped == ["name"] * (scheduler == "local")  # there it names the supervisor, which the script does not show
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@ import os
 import time
 
 import pytest
-from ansible_collections.jobwarden.hpc.plugins.module_utils import storage
-from ansible_collections.jobwarden.hpc.plugins.module_utils.commands import Output
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import SchedulerError
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node import storage
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node.commands import Output
 from ansible_collections.jobwarden.hpc.plugins.module_utils.submit import receipts, waiting
 
 from tests.unit.scripted import scripted

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ...commands import Command
 from ...errors import SchedulerError
+from ...node.commands import Command
 from ...schedulers import pbs, torque
 from ...schedulers.base import Job, Scheduler
 from ...schedulers.xml_reply import elements

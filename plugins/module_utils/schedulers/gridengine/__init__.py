@@ -8,9 +8,9 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ...commands import Command
 from ...errors import SchedulerError, UsageError
-from ...head import Head
+from ...hosts.head import Head
+from ...node.commands import Command
 from ..base import Deletion, Job, Scheduler, Selector, parse_tasks
 from . import qstat
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from ... import hostlist
-from ...commands import Command, Output
 from ...errors import SchedulerError
-from ...mirror.reader import Diagnosis
+from ...node.commands import Command, Output
 from ...text import shorten
 from ..base import Job, State, trusted
+from ..reader import Diagnosis
 from . import GridEngine, qstat
 
 DETAIL_ROOTS = ("detailed_job_info", "unknown_jobs")

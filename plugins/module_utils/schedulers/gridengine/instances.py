@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ...errors import SchedulerError
-from ...mirror.picture import Condition, Queue
+from ..queue_state import Condition, Queue
 from . import qstat
 
 OPTIONS = ("-f", "-explain", "aAcE")

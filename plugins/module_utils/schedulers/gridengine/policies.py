@@ -6,10 +6,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from ...commands import Command, Output
-from ...mirror.distinctions import matches
-from ...mirror.picture import Kind, Policy
+from ...node.commands import Command, Output
 from ..base import trusted
+from ..category_rules import matches
+from ..queue_state import Kind, Policy
 from . import GridEngine, qconf
 
 # Each host is a request of its own to the master, so a watcher rereads only so many at a time, in turn.

@@ -6,9 +6,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ...commands import Command
-from ...head import Head
-from ...runs import Run
+from ...decide.runs import Run
+from ...hosts.head import Head
+from ...node.commands import Command
 from ..base import Ending, Job, Outcome, Selector, State, parse_tasks
 
 _KILLED = (37, 100)  # values of `failed`: over a limit, and ended by a signal

@@ -6,8 +6,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ...commands import Command
 from ...errors import SchedulerError
+from ...node.commands import Command
 from . import seconds
 
 NUMERIC = ("INT", "DOUBLE", "MEMORY", "TIME", "BOOL")

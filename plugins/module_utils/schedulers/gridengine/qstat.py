@@ -9,8 +9,8 @@ from datetime import datetime
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from ...decide.runs import Run
 from ...errors import SchedulerError
-from ...runs import Run
 from .. import xml_reply
 from ..base import Job, State, parse_tasks
 

@@ -7,12 +7,12 @@ import functools
 import re
 from typing import ClassVar, NamedTuple
 
-from ...commands import Command
 from ...errors import UsageError
-from ...submit.description import Description
-from ...submit.units import clock
+from ...node.commands import Command
 from ..base import Scheduler
+from ..description import Description
 from ..dialect import Dialect, Files, Option, given, mail_letters
+from ..units import clock
 
 
 class Environment(NamedTuple):

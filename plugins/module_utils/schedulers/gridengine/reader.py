@@ -5,10 +5,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ...commands import Command
-from ...mirror.picture import Kind, Policy, Queue, Row
-from ...mirror.reader import Diagnosis, Reader
+from ...node.commands import Command
 from ..base import Job
+from ..queue_state import Kind, Policy, Queue, Row
+from ..reader import Diagnosis, Reader
 from . import GridEngine, diagnosis, instances, qstat, requests
 from .policies import Policies
 

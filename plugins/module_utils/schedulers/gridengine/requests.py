@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ...errors import SchedulerError
-from ...mirror.picture import Entry, Placement, Row, Wait, row_of
 from ..base import State, parse_tasks
+from ..queue_state import Entry, Placement, Row, Wait, row_of
 from . import qconf, qstat
 
 OPTIONS = ("-g", "t", "-r", "-ext", "-pri", "-s", "prsz")

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...commands import Command
 from ...errors import SchedulerError
+from ...node.commands import Command
 from . import GridEngine, qconf, qstat
 
 _NUMBERS = {

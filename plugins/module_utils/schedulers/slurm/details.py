@@ -6,11 +6,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ...commands import Command
+from ...decide.runs import Run
 from ...errors import SchedulerError
-from ...runs import Run
-from ...submit.units import clock_seconds
+from ...node.commands import Command
 from ..base import Ending, Job, Outcome, Selector, State, parse_tasks
+from ..units import clock_seconds
 from . import squeue
 
 FIELDS = (*squeue.FIELDS, "NumCPUs", "TimeLimit", "WorkDir", "exit_code", "Dependency")

@@ -8,10 +8,10 @@ import time
 from collections.abc import Mapping
 
 from ...errors import SchedulerError
-from ...mirror.reader import Diagnosis
-from ...submit.units import clock, clock_seconds
 from ...text import count
 from ..base import Job
+from ..reader import Diagnosis
+from ..units import clock, clock_seconds
 from . import Slurm, policies, requests, squeue
 
 FIELDS = ("JobArrayID", "Dependency", "StartTime", "tres-alloc")

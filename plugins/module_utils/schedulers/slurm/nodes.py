@@ -5,9 +5,9 @@ from __future__ import annotations
 
 import re
 
-from ...commands import Command
 from ...errors import SchedulerError
-from ...mirror.picture import Condition, Queue
+from ...node.commands import Command
+from ..queue_state import Condition, Queue
 from . import squeue
 
 _FIELDS = ("PartitionName", "NodeList", "Available", "StateComplete", "CPUsState", "CPUsLoad", "Reason")

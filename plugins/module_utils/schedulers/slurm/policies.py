@@ -6,9 +6,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
-from ...commands import Command
 from ...errors import SchedulerError
-from ...mirror.picture import Kind, Policy
+from ...node.commands import Command
+from ..queue_state import Kind, Policy
 from . import Slurm, squeue
 
 _SHARED = ("GrpTRES", "GrpTRESMins", "GrpTRESRunMins", "GrpJobs", "GrpSubmit", "GrpWall")

@@ -6,9 +6,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ...mirror.picture import Policy, Queue, Row
-from ...mirror.reader import Diagnosis, Reader
 from ..base import Job
+from ..queue_state import Policy, Queue, Row
+from ..reader import Diagnosis, Reader
 from . import Slurm, diagnosis, nodes, policies, requests, squeue
 
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 
-from ...mirror.picture import Entry, Row, Wait, row_of
-from ...mirror.reader import final_usage
+from ..queue_state import Entry, Row, Wait, row_of
+from ..reader import final_usage
 from . import details
 
 # squeue's name for each part of a request, and sbatch's. It already writes each time and size in one way.

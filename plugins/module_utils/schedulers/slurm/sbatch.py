@@ -5,10 +5,10 @@ from __future__ import annotations
 
 import shlex
 
-from ...commands import Command
-from ...submit.description import Description
-from ...submit.units import clock
+from ...node.commands import Command
+from ..description import Description
 from ..dialect import Accepted, Dialect, Files, Option, given
+from ..units import clock
 
 _EVENTS = {"start": "BEGIN", "end": "END", "fail": "FAIL"}
 _ALLOCATED = r"salloc: (?:Granted|Pending) job allocation (?P<id>\d+)"
@@ -78,7 +78,7 @@ class Sbatch(Dialect):
     def submit(self, job: Description, files: Files, script: str) -> Accepted:
         if not job.allocate:
             return super().submit(job, files, script)
-        from ...submit import attached
+        from .. import attached
 
         command, timeout = self.command(job, files, script), self.scheduler.head.timeout
         output = attached.in_background(command, files.directory, files.path("output"), _ALLOCATED, timeout)

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ...commands import Command, Output
 from ...errors import SchedulerError
+from ...node.commands import Command, Output
 from ..base import trusted
 from . import Slurm, squeue
 

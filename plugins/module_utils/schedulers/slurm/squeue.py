@@ -7,9 +7,9 @@ import os
 from collections.abc import Iterator, Sequence
 
 from ... import hostlist
-from ...commands import Command
+from ...decide.runs import Run
 from ...errors import SchedulerError, UsageError
-from ...runs import Run
+from ...node.commands import Command
 from ..base import Job, State, parse_tasks
 
 FIELDS = (

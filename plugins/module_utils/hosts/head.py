@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The host that runs the scheduler's commands and keeps the records."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..errors import UsageError
+from ..node.commands import Command, Output
+from .transports.base import InProcess, Transport, check_time
+
+
+class Facts(NamedTuple):
+    hostname: str
+    uid: int
+    who: str  # the person behind the call: the user, or "root (sudo from alice)"
+    now: float
+    home: str
+    variables: Mapping[str, str]  # those that locate a scheduler
+    settings: Mapping[str, Any]
+
+
+class Head:
+    """With no arguments, this host."""
+
+    def __init__(
+        self,
+        transport: Transport | None = None,
+        host: str = "localhost",
+        timeout: float = 30,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        check_time("time limit", timeout)
+        self.transport = transport or InProcess()
+        self.host = host
+        self.timeout = timeout
+        self.environment = dict(environment or {})
+        self.facts = Facts(*self.call("facts", environment=self.environment))
+        self._asked = time.monotonic()
+        # What every log entry of this run says about who is behind it, and why. A front may add to it.
+        self.log_fields: dict[str, object] = {"who": self.facts.who}
+
+    def call(self, operation: str, **arguments: object) -> Any:
+        # The margin lets a command's own time limit speak first: its message names the command.
+        return self.transport.call(self.host, {"operation": operation, **arguments}, self.timeout + 5)
+
+    def now(self) -> float:
+        """The time by the head's clock, which is the scheduler's."""
+        return self.facts.now + time.monotonic() - self._asked
+
+    def run(self, command: Command) -> Output:
+        return self.run_all([command])[0]
+
+    def run_all(self, commands: Sequence[Command]) -> list[Output]:
+        """Run commands side by side, in one visit."""
+        replies = self.call("run", commands=commands, timeout=self.timeout, environment=self.environment)
+        return [Output(*reply) for reply in replies]
+
+    def read(self, *paths: str) -> list[str | None]:
+        """Small text files; None for one that is not there."""
+        return list(self.call("read", paths=paths))
+
+    def installed(self, *programs: str) -> set[str]:
+        return set(self.call("installed", programs=programs, environment=self.environment))
+
+    def uids(self, *users: str) -> dict[str, int | None]:
+        """Resolve user names. Nodes never do: their directory service may be what is broken."""
+        return dict(self.call("uids", users=users))
+
+    def uid(self, user: str) -> int:
+        """That of a user whom the caller named."""
+        uid = self.uids(user)[user]
+        if uid is None:
+            raise UsageError(f"there is no user {user!r} on {self.facts.hostname}")
+        return uid
+
+    def users(self, *uids: int) -> dict[int, str]:
+        """Name uids. One with no account is named by its number."""
+        return {int(uid): name for uid, name in self.call("users", uids=uids).items()} if uids else {}

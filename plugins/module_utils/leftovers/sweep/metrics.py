@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A sweep's result for Prometheus's textfile collector."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from ...decide.verdicts import SPARED
+
+_COUNTS = {
+    "orphaned_jobs": "Jobs and MPI launches that had orphans",
+    "orphans": "Processes proven to be orphans",
+    "strays": "Processes that nothing ties to a job or a login",
+    "spared": "Processes that matched and were spared",
+    "ended": "Processes that were ended",
+    "survived": "Processes that would not die",
+    "files_removed": "MPI files and directories that were removed",
+    "stuck_jobs": "Jobs that were deleted or completing and still listed",
+    "hosts_asked": "Hosts that were to be swept",
+    "hosts_reached": "Hosts that were swept",
+    "hosts_unreachable": "Hosts that did not answer",
+    "hosts_failed": "Hosts that answered and could not be swept",
+}
+_HELD = {
+    "cpu_seconds": "CPU time used by the orphans and strays found",
+    "memory_bytes": "Resident memory of the orphans and strays found",
+    "gpus": "GPU devices held by the orphans and strays found",
+}
+
+
+def render(result: Mapping[str, Any]) -> str:
+    """A sweep that failed before it had any counts still says that it failed, and when."""
+    gauges = [
+        ("success", "Whether the last sweep succeeded", {"": int(not result.get("failed"))}),
+        ("timestamp_seconds", "When the last sweep began", {"": result.get("time", round(time.time()))}),
+    ]
+    if "counts" in result:
+        gauges.append(("duration_seconds", "How long it took", {"": result["seconds"]}))
+        gauges.append(("report_only", "Whether it was a dry run, paused or untrusted", {"": int(result["dry_run"])}))
+        gauges += [(name, meaning, {"": result["counts"][name]}) for name, meaning in _COUNTS.items()]
+        gauges += [(name, meaning, _by_user(result, name)) for name, meaning in _HELD.items()]
+    lines = []
+    for name, meaning, values in gauges:
+        lines += [f"# HELP jobwarden_sweep_{name} {meaning}.", f"# TYPE jobwarden_sweep_{name} gauge"]
+        lines += [f"jobwarden_sweep_{name}{labels} {value}" for labels, value in values.items()]
+    return "\n".join(lines) + "\n"
+
+
+def _by_user(result: Mapping[str, Any], name: str) -> dict[str, Any]:
+    held: dict[str, list[Any]] = {}
+    for group in result["groups"]:
+        if group["result"] != SPARED:
+            user = group["user"].replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+            held.setdefault(f'{{user="{user}"}}', []).append(group[name])
+    return {user: len(set().union(*some)) if name == "gpus" else round(sum(some), 2) for user, some in held.items()}

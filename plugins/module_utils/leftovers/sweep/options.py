@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a sweep has been asked to do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ...errors import UsageError
+from ...hosts.transports.base import check_time
+from ..brakes import Brakes
+from ..cleanup.options import GRACE
+
+MIN_AGE = 60
+MAX_JOBS = 25
+MAX_UNREACHABLE = 5  # per cent
+
+
+class SweepOptions(NamedTuple):
+    brakes: Callable[[str], Brakes]  # by the scheduler's name for a host
+    hosts: Sequence[str] | None = None  # None for all of the scheduler's
+    owner: str | None = None
+    dry_run: bool = False
+    max_jobs: int = MAX_JOBS
+    max_unreachable: float = MAX_UNREACHABLE
+    grace: float = GRACE
+    drain: bool = False
+    trust_unproven: bool = False
+    readable: Sequence[str] = ()  # more hosts, such as login nodes, that may be read to look for a launcher
+
+    def check(self) -> None:
+        if min(self.max_jobs, self.max_unreachable, self.grace) < 0:
+            raise UsageError("max_jobs, max_unreachable and grace cannot be negative")
+        check_time("grace", self.grace)

@@ -1,0 +1,78 @@
+"""Surveys of a made-up /proc, in which a named pipe stands for a file whose reading blocks."""
+
+import json
+import os
+
+import pytest
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide import evidence, verdicts
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.snapshot import Snapshot
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node import proc, timed_reads
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node.survey import answer, survey
+
+from tests.unit.tables import JOB, case
+
+NAMES_THE_JOB = b"SLURM_JOB_ID=7\0TOKEN=secret\0SLURM_JOBID=7\0"
+
+
+@pytest.fixture
+def add(tmp_path, monkeypatch):
+    monkeypatch.setattr(proc, "ROOT", str(tmp_path))
+    monkeypatch.setattr(timed_reads, "PATIENCE", 0.2)
+    (tmp_path / "sys/kernel/random").mkdir(parents=True)
+    (tmp_path / "sys/kernel/random/boot_id").write_text("boot\n")
+    (tmp_path / "loadavg").write_text("0 0 0 1/1 1\n")
+    (tmp_path / "uptime").write_text("5000.00 1.00\n")
+
+    def add(pid, name=b"rank", environ=NAMES_THE_JOB, state="S", flags=0, threads=1):
+        directory = tmp_path / str(pid)
+        directory.mkdir()
+        fields = f"{state} 1 {pid} {pid} 0 -1 {flags} 0 0 0 0 150 50 0 0 20 0 {threads} 0 200000 0 256 0 0\n"
+        (directory / "stat").write_bytes(b"%d (%s) %s" % (pid, name, fields.encode()))
+        if threads > 1:
+            (directory / f"task/{pid}").mkdir(parents=True)
+            directory = directory / f"task/{pid + 1}"
+            directory.mkdir()
+        uid = os.geteuid()
+        (directory / "status").write_text(f"Name:\tx\nUid:\t{uid}\t0\nGid:\t5\t5\nFDSize:\t64\nGroups:\t6 7 \nx\n")
+        (directory / "cmdline").write_bytes(name + b"\0--flag\0")
+        (directory / "cgroup").write_text("0::/\n")
+        (directory / "environ").write_bytes(environ) if environ is not None else os.mkfifo(directory / "environ")
+
+    return add
+
+
+def test_only_the_variables_that_we_need_leave_the_node(add):
+    add(10)
+    sent = json.dumps(answer())
+    assert "secret" not in sent
+    (process,) = Snapshot.decode(json.loads(sent)).processes
+    assert (process.traits.names, process.traits.gids) == ((JOB,), (5, 6, 7))
+    assert (process.cpu, process.memory) == (200 / proc.TICKS, 256 * proc.PAGE)
+
+
+@pytest.mark.parametrize("name", [b"a) R 1 (b", b"\xff\xfe", b"line\nbreak", b""])
+def test_any_name_is_read(add, name):
+    add(10, name)
+    assert [(p.pid, p.ppid, p.state, p.start) for p in survey().processes] == [(10, 1, "S", 200000)]
+
+
+def test_variable_is_found_after_a_long_environment_but_not_inside_a_value(add):
+    add(10, environ=b"PAD=" + b"x" * 300_000 + b"\0" + NAMES_THE_JOB)
+    add(11, environ=b"MY_SLURM_JOB_ID=7\0NOTE=SLURM_JOB_ID=7\0SLURM_JOBID=7\0")
+    assert [process.traits.names for process in survey().processes] == [(JOB,), ()]
+
+
+def test_kernel_threads_are_left_out_and_a_process_whose_main_thread_exited_is_not(add):
+    add(2, flags=0x00200000)
+    add(10, state="Z", threads=2)
+    assert [(p.pid, p.state, p.traits.names) for p in survey().processes] == [(10, "S", (JOB,))]
+
+
+def test_processes_whose_reads_block_are_reported_and_the_rest_are_judged(add, monkeypatch):
+    for pid in range(10, 20):
+        add(pid, environ=None if pid % 3 == 0 else NAMES_THE_JOB)
+    monkeypatch.setattr(verdicts, "_HIGH_SYSTEM_UIDS", ())  # the made-up processes are ours, whoever we are
+    snapshot = survey()._replace(booted=0)
+    against = case(uid=os.geteuid())._replace(min_uid=0)
+    findings = verdicts.judge(snapshot, evidence.standings(snapshot, {}, (), {}), against)
+    assert {f.process.pid: f.verdict for f in findings} == {p: "member" if p % 3 else "unread" for p in range(10, 20)}
