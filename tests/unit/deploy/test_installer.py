@@ -82,7 +82,7 @@ def test_every_command_runs_compiled_and_keeps_its_exit_status(host):
     archive = host.prefix / "lib/jobwarden/current/jobwarden.pyz"
     assert subprocess.run([archive, "nonsense"], capture_output=True).returncode == 2
     names = zipfile.ZipFile(archive).namelist()
-    assert {"jobwarden/audit.py", "jobwarden/audit.pyc", "jmespath/parser.pyc"} <= set(names)
+    assert {"jobwarden/errors.py", "jobwarden/errors.pyc", "jmespath/parser.pyc"} <= set(names)
     assert any(name.startswith("jmespath/LICENSE") for name in names)
 
 
