@@ -17,7 +17,7 @@ from pathlib import Path
 COMMANDS = {
     "pbs": ("qsub", "qstat", "qdel", "pbsnodes", "pbs_rstat"),
     "torque": ("qsub", "qstat", "qdel", "pbsnodes", "qchkpt"),
-    "moab": ("msub", "showq", "mjobctl", "mdiag"),
+    "moab": ("msub", "showq", "mjobctl", "mdiag", "showconfig"),
     "lsf": ("bsub", "bjobs", "bkill", "bhosts", "bparams"),
     "loadleveler": ("llsubmit", "llq", "llcancel", "llstatus"),
 }
@@ -115,12 +115,15 @@ def main():
     if role == 0:
         submit(scheduler, spool)
     elif role == 1:
-        print("Server: head.lab.test" if "-B" in sys.argv else listing(scheduler, list(running(spool))))
+        server = "Server: head.lab.test\n    query_other_jobs = True"
+        print(server if "-B" in sys.argv else listing(scheduler, list(running(spool))))
     elif role == 2:
         numbers = {int(re.search(r"\d+", word)[0]) for word in sys.argv[1:] if word[0] != "-"}
         for job in running(spool):
             if job["number"] in numbers:
                 os.killpg(job["pid"], signal.SIGKILL)
+    elif called.name == "showconfig":
+        print("ADMINCFG[1] USERS=root,alice")
     elif called.name == "bparams":
         print("\tSECURE_JOB_INFO_LEVEL = 0")
     else:

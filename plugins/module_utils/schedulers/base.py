@@ -187,6 +187,10 @@ class Scheduler(ABC):
         """Jobs that have left the listing, from the accounts. Raise SchedulerError if none are kept."""
         return []
 
+    def similar_ids(self, selector: Selector) -> list[str]:
+        """The listed ids that an unlisted id may have been meant for."""
+        return []
+
     def dialect(self) -> Dialect:
         raise UsageError(f"jobwarden cannot submit to {self.name}")
 

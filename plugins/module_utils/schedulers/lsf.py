@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 
 from ..decide.runs import Run
 from ..errors import SchedulerError, UsageError
-from ..node.commands import Command
+from ..node.commands import Command, Output
 from .base import Ending, Job, Outcome, Selector, State, parse_tasks, trusted
 from .description import Description
 from .dialect import Dialect, Files, Option, given
@@ -30,6 +30,7 @@ _STATES = {
     "RUN": State.RUNNING,
     "ZOMBI": State.ENDING,
 }
+_NO_REFUSAL = re.compile(r"Job <\S+>: (?:Operation is in progress|Job has already finished)")
 
 
 class Lsf(Unfiltered):
@@ -56,6 +57,11 @@ class Lsf(Unfiltered):
 
     def deletions(self, ids: Sequence[str], force: bool) -> list[Command]:
         return [Command(["bkill", *(["-r"] if force else []), *ids])]
+
+    def took_delete(self, output: Output) -> bool:
+        # bkill exits 255 when the kill is only queued, as it is for an array or a job whose host does not answer.
+        complaints = output.stderr.strip().splitlines()
+        return output.status == 0 or (bool(complaints) and all(map(_NO_REFUSAL.fullmatch, complaints)))
 
     def hosts(self) -> list[str]:
         return [line.split()[0] for line in self.ask(Command(["bhosts", "-w", "-X"])).splitlines()[1:] if line.strip()]

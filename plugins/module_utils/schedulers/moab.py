@@ -58,7 +58,11 @@ class Moab(Unfiltered):
         return [name for node in nodes if (name := node.attrib["NODEID"]) != "GLOBAL"]
 
     def sees_every_job(self) -> bool:
-        return self.head.facts.uid == 0
+        # Root is an administrator only until the site names others. Levels 1 to 3 may read every job.
+        settings = self.head.run(Command(["showconfig"])).stdout
+        lists = re.findall(r"^ADMIN(?:CFG\[[123]\].*\bUSERS=(\S+)|[123][ \t]+(.*))", settings, re.MULTILINE)
+        admins = {name for pair in lists for name in re.findall(r"[^\s,]+", " ".join(pair))}
+        return self.head.facts.uid in self.head.uids(*admins).values()
 
     def dialect(self) -> Dialect:
         return Msub(self)

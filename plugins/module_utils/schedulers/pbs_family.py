@@ -42,7 +42,26 @@ class PbsServer(Unfiltered):
             server = selector.id.partition(".")[2].partition(".")[0]
             if server and server not in self.cluster_names():
                 raise UsageError(f"job {selector.id} is not of this server, which is {self.cluster_names()[0]}")
-        return super().jobs(selectors, owner)
+        jobs = super().jobs(selectors, owner)
+        listed = {job.number for job in jobs}
+        self._refuse_hidden([selector for selector in selectors or () if selector.number not in listed])
+        return jobs
+
+    def _refuse_hidden(self, unlisted: Sequence[Selector]) -> None:
+        """The listing leaves a hidden job out in silence, but the server admits to one that is asked for by its id."""
+        if not unlisted or self._setting("query_other_jobs") == "True":
+            return
+        output = self.head.run(Command(["qstat", *dict.fromkeys(selector.number for selector in unlisted)]))
+        if "Unauthorized Request" in output.stderr:
+            raise SchedulerError(
+                f"{self.name} hides a job from {self.head.facts.who} on {self.head.facts.hostname} ({output.words}). "
+                "Run this as root on the server's host, or as the job's owner where the job was submitted."
+            )
+
+    def similar_ids(self, selector: Selector) -> list[str]:
+        digits = selector.number.removesuffix("[]")
+        other = digits + "[]" if digits == selector.number else digits
+        return [other] if any(job.number == other for job in self.everything()) else []
 
     @functools.cached_property
     def _server(self) -> str:
@@ -55,7 +74,20 @@ class PbsServer(Unfiltered):
         return names
 
     def sees_every_job(self) -> bool:
-        return self.head.facts.uid == 0 or "query_other_jobs = True" in self._server
+        if self._setting("query_other_jobs") == "True" or self._is_root_on_server():
+            return True
+        # Managers and operators see every job and others only their own. The server goes by the name that our address
+        # has, which we cannot know, so its lists prove nothing. Another user's job in the listing does.
+        uids = self.head.uids(*{job.owner for job in self.everything()})
+        return any(uid != self.head.facts.uid for uid in uids.values())
+
+    def _is_root_on_server(self) -> bool:
+        server = self._setting("server_host") or self.cluster_names()[0]
+        return self.head.facts.uid == 0 and server.partition(".")[0] == self.head.facts.hostname.partition(".")[0]
+
+    def _setting(self, name: str) -> str:
+        match = re.search(rf"^    {name} = (.*)$", self._server, re.MULTILINE)
+        return match[1] if match else ""
 
 
 def number_and_tasks(digits: str, index: str | None) -> tuple[str, tuple[range, ...]]:

@@ -13,13 +13,15 @@ from .dialect import Dialect, Files, Option, given
 from .xml_reply import elements
 
 _OUT_OF_TIME = -11
+# With these, qstat leaves out the jobs of routing queues, or those that are over.
+_FILTERS = ("PBS_QSTAT_",)
 
 
 class Torque(pbs_family.PbsServer):
     name = "torque"
 
     def everything(self) -> list[Job]:
-        return parse_listing(self.ask(Command(["qstat", "-x", "-t"])))
+        return parse_listing(self.ask(Command(["qstat", "-x", "-t"], unset=_FILTERS)))
 
     def deletions(self, ids: Sequence[str], force: bool) -> list[Command]:
         return [Command(["qdel", *(["-p"] if force else []), *ids])]

@@ -16,7 +16,7 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.slurm imp
 from tests.unit.scripted import ScriptedHead, scripted
 
 LISTERS = {"pbs": "qstat", "torque": "qstat", "moab": "showq", "lsf": "bjobs", "loadleveler": "llq"}
-SERVER = {"qstat -B": "Server: srv.example.test\n"}
+SERVER = {"qstat -B": "Server: srv.example.test\n    query_other_jobs = True\n"}
 
 
 def pbs_job(number="7.srv", state="R", more=""):
@@ -57,7 +57,7 @@ def test_pbs_is_never_asked_to_filter_by_user_or_id_or_to_write_json():
 
     assert [job.number for job in scheduler.jobs(list(map(scheduler.parse_id, ("10", "11"))))] == ["10", "11"]
     assert (len(scheduler.jobs(owner="root")), scheduler.jobs(owner="nobody")) == (3, [])
-    assert set(scheduler.head.asked) == {"qstat -f -t"}
+    assert set(scheduler.head.asked) == {"qstat -f -t", "qstat -B -f"}
 
 
 def test_pbs_keeps_a_long_id_and_a_folded_host_list_whole():
