@@ -11,6 +11,7 @@ from typing import Any
 from ..errors import JobwardenError
 from . import typed_json
 
+VERSION = 1  # of both files; one that names none is version 1
 PATH = "/etc/jobwarden/settings.json"
 # The logs role has a file of its own, so that it and the tools role can come and go separately.
 LOGS_PATH = "/etc/jobwarden/logs.json"
@@ -33,6 +34,8 @@ DEFAULTS: dict[str, Any] = {
     "exempt_groups": [],
     "exempt_commands": [],
 }
+# A relative path would mean another file in each working directory, and a pause would not be seen.
+_ABSOLUTE = ("state_dir", "log_dir", "pause_file")
 
 
 @functools.cache
@@ -55,14 +58,36 @@ def _read(path: str) -> dict[str, Any]:
 
 
 def checked(found: object, source: str) -> dict[str, Any]:
-    """Parsed JSON, if it is a set of settings."""
+    """The settings in parsed JSON, with the blanks around each text removed."""
     if not isinstance(found, dict):
         raise JobwardenError(f"{source} must hold one JSON object")
-    for name, value in found.items():
-        if name not in DEFAULTS:
-            raise JobwardenError(f"{source}: there is no setting {name!r}; there are {', '.join(DEFAULTS)}")
-        if type(value) is not type(DEFAULTS[name]):
-            raise JobwardenError(f"{source}: {name} is {json.dumps(value)}; write it like {json.dumps(DEFAULTS[name])}")
-        if isinstance(value, list) and (odd := [item for item in value if type(item) not in (str, int)]):
-            raise JobwardenError(f"{source}: {name} holds {json.dumps(odd[0])}; each entry must be text or a number")
-    return found
+    version = found.get("version", VERSION)
+    if version != VERSION:
+        raise JobwardenError(f"{source}: version is {json.dumps(version)}; this jobwarden reads the number {VERSION}")
+    return {name: _value(name, value, source) for name, value in found.items() if name != "version"}
+
+
+def _value(name: str, value: Any, source: str) -> Any:
+    if name not in DEFAULTS:
+        raise JobwardenError(f"{source}: there is no setting {name!r}; there are {', '.join(DEFAULTS)}")
+    kinds = (int, float) if name == "min_age" else (type(DEFAULTS[name]),)
+    if type(value) not in kinds or (type(value) in (int, float) and not 0 <= value < float("inf")):
+        raise JobwardenError(f"{source}: {name} is {json.dumps(value)}; write it like {json.dumps(DEFAULTS[name])}")
+    if isinstance(value, list):
+        return [_entry(name, entry, source) for entry in value]
+    if isinstance(value, str):
+        value = value.strip()
+    if name in _ABSOLUTE and not value.startswith("/"):
+        raise JobwardenError(f"{source}: {name} is {json.dumps(value)}; it must be an absolute path")
+    return value
+
+
+def _entry(name: str, entry: object, source: str) -> str | int:
+    """One entry of a list. An exemption that can match nothing would protect nothing, and say nothing."""
+    if type(entry) is int:
+        return entry
+    if not isinstance(entry, str):
+        raise JobwardenError(f"{source}: {name} holds {json.dumps(entry)}; each entry must be text or a number")
+    if not entry.strip().isprintable():
+        raise JobwardenError(f"{source}: {name} holds {json.dumps(entry)}, which has a hidden character; retype it")
+    return entry.strip()
