@@ -64,6 +64,7 @@ def test_run_of_the_slurm_task_that_has_its_arrays_raw_id_selects_no_other_task(
     watch.until("task_started", job=array, task=2)
     cluster.delete("slurm", f"{array}_2")
     ended = watch.until("task_ended", job=array, task=2)
+    assert (ended["run"], ended["raw_id"]) == (f"{array}_2", array)
     assert feed.by_owner([ended], [])[0]["jobs"] == [array]  # the rule's id works once Slurm has forgotten the task
     clean(cluster, "slurm", ended["run"])
     assert cluster.queue("slurm") == {f"{array}_1": "R"}

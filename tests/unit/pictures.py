@@ -34,7 +34,9 @@ class Site:
             self.waiting[number].remove(task)
             self.clock += 1
             name, restarts = f"{number}.{task}" if task else str(number), self.restarts.get(key, 0)
-            self.runs[key] = Placement(name, str(number), name, State.RUNNING, task, hosts, self.clock, restarts)
+            self.runs[key] = Placement(
+                name, str(number), name, State.RUNNING, task, hosts, self.clock, restarts, {}, name
+            )
 
     def switch(self, number, task, state, **fields):
         if (key := self._key(number, task)) in self.runs:

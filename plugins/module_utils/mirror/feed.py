@@ -98,9 +98,7 @@ def by_owner(lines: Iterable[Mapping[str, Any]], everywhere: Sequence[str]) -> l
         ended = line["event"] in ("job_ended", "task_ended")
         if places := ended and (line["hosts"] if line["hosts_known"] else everywhere):
             jobs, hosts = found.setdefault(line["owner"], ({}, {}))
-            run = line.get("run", line["job"])
-            # This Slurm task has its array's raw id, which is safe where nothing is deleted and is never forgotten.
-            jobs[line["job"] if run == f"{line['job']}_{line.get('task')}" else run] = None
+            jobs[line.get("raw_id", line["job"])] = None
             hosts.update(dict.fromkeys(places))
     return [{"owner": owner, "jobs": list(jobs), "hosts": list(hosts)} for owner, (jobs, hosts) in found.items()]
 

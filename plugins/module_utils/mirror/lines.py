@@ -39,7 +39,8 @@ def _of_job(event: JobEvent, mirror: Mirror) -> tuple[str, dict[str, Any]]:
         "hosts": list(placement.hosts or ()) if placement else [],
     }
     if placement:
-        fields.update(task=placement.task, run=placement.run, started=placement.started, restarts=placement.restarts)
+        fields.update(run=placement.run, raw_id=placement.raw_id or placement.run)
+        fields.update(task=placement.task, started=placement.started, restarts=placement.restarts)
     if ended:
         usage = dict(placement.usage) if placement else {}
         fields.update(requeued=event.requeued, hosts_known=event.hosts_known, usage=usage)

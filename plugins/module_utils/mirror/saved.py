@@ -14,7 +14,7 @@ from ..schedulers.base import State
 from ..schedulers.queue_state import Condition, Entry, Kind, Picture, Placement, Policy, Queue, Row, Wait
 
 FORMAT = "jobwarden watch"
-VERSION = 1
+VERSION = 2
 
 
 class SavedPicture:
@@ -48,7 +48,7 @@ class SavedPicture:
             document = json.loads(text)
             if document["format"] != FORMAT:
                 raise KeyError("format")
-            if document["version"] != VERSION:
+            if document["version"] not in (1, VERSION):
                 raise JobwardenError(f"{self.path} has version {document['version']}, and we read {VERSION}. {advice}")
             if document["scheduler"] != self.scheduler:
                 raise JobwardenError(f"{self.path} mirrors {document['scheduler']}, not {self.scheduler}. {advice}")
@@ -71,7 +71,19 @@ def _plain(value: Any) -> Any:
     return [value.start, value.stop, value.step] if isinstance(value, range) else value.value
 
 
+def _add_raw_ids(document: Any) -> None:
+    """Version 1 kept a Slurm run's raw id in `run`, unless it was that of the whole array."""
+    for fields in [*document["runs"], *(fields for _, fields in document["finished"])]:
+        placement = Placement(*fields)
+        raw_id = placement.run
+        if document["scheduler"] == "slurm" and placement.run == placement.id:
+            raw_id = placement.job.partition("+")[0]
+        fields.append(raw_id)
+
+
 def _decode(document: Any) -> Picture:
+    if document["version"] == 1:
+        _add_raw_ids(document)
     finished = [(_entry(entry), _placement(placement)) for entry, placement in document["finished"]]
     return Picture(
         {entry.id: entry for entry in map(_entry, document["jobs"])},

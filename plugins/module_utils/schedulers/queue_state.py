@@ -47,13 +47,14 @@ class Placement(NamedTuple):
 
     id: str  # as the scheduler's users write it
     job: str
-    run: str  # the id that still names it once the scheduler has forgotten it
+    run: str  # an id that selects this run and no other
     state: State
     task: int | None = None
     hosts: tuple[str, ...] | None = None  # None where the scheduler does not say; empty if it never started
     started: float | None = None
     restarts: int = 0
     usage: Mapping[str, Any] = {}
+    raw_id: str = ""  # the id that its processes carry. One task of a Slurm array shares it with the whole array.
 
 
 class Row(NamedTuple):
@@ -155,17 +156,18 @@ class Picture(NamedTuple):
     finished: Mapping[str, Row] = {}  # over, but still listed: the only trace of a job that was shorter than a poll
 
 
-def row_of(job: Job, entry: Entry, usage: Mapping[str, Any] | None = None, run: str = "") -> Row:
+def row_of(job: Job, entry: Entry, usage: Mapping[str, Any] | None = None, raw_id: str = "") -> Row:
     """Add what a back end's own record says about the state of a job."""
     entry = entry._replace(array=bool(job.tasks), submitted=job.submitted)
     if job.state in WAITING:
         return Row(entry._replace(waiting=(Wait(job.state, job.reason, job.tasks),)))
     task = job.tasks[0][0] if job.tasks else None
     started = job.started if job.hosts else None
-    return Row(
-        entry,
-        Placement(job.id, entry.id, run or job.id, job.state, task, job.hosts, started, job.restarts, usage or {}),
-    )
+    raw_id = raw_id or job.id
+    # The raw id outlasts the scheduler's memory of a task, but an array's own would select every task.
+    run = job.id if raw_id == job.number else raw_id
+    placement = Placement(job.id, entry.id, run, job.state, task, job.hosts, started, job.restarts, usage or {}, raw_id)
+    return Row(entry, placement)
 
 
 def assemble(rows: Iterable[Row], queues: Sequence[Queue] = (), policies: Sequence[Policy] = ()) -> Picture:

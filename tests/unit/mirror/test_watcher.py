@@ -202,13 +202,30 @@ def test_state_of_version_1_is_read(tmp_path):
     assert SavedPicture(f"{tmp_path}/state", "toy").load() == fill(Site(remembers=True)).picture()
 
 
+def test_slurm_runs_in_a_state_of_version_1_get_their_raw_ids(tmp_path):
+    named = [("7_1", "7", "8"), ("7_2", "7", "7_2"), ("9", "9", "9"), ("10+0", "10+0", "10+0")]
+    runs = [[*ids, "running", None, ["n1"], 2, 0, {}] for ids in named]
+    empty = {name: [] for name in ("jobs", "queues", "policies", "finished")}
+    state = {"format": "jobwarden watch", "version": 1, "scheduler": "slurm", "runs": runs, **empty}
+    (tmp_path / "state").write_text(json.dumps(state))
+
+    loaded = SavedPicture(f"{tmp_path}/state", "slurm").load()
+
+    assert [(run.run, run.raw_id) for run in loaded.runs.values()] == [
+        ("8", "8"),
+        ("7_2", "7"),
+        ("9", "9"),
+        ("10+0", "10"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
         ("my notes", "is not a watcher's state"),
         ("[]", "is not a watcher's state"),
         (json.dumps({"format": "jobwarden watch", "version": 1, "scheduler": "toy"}), "is damaged"),
-        (json.dumps({"format": "jobwarden watch", "version": 2}), "has version 2"),
+        (json.dumps({"format": "jobwarden watch", "version": 3}), "has version 3"),
         (json.dumps({"format": "jobwarden watch", "version": 1, "scheduler": "slurm"}), "mirrors slurm"),
     ],
 )

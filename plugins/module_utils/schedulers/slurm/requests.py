@@ -39,6 +39,7 @@ _OPTIONS = {
 }
 _OWN = ("GroupName", "Account", "PriorityLong", "Nice", "Dependency")
 FIELDS = (*details.FIELDS, *_OWN, *_OPTIONS, "tres-alloc")
+FIELDS_WITH_EXCLUSIVE = (*FIELDS[:-1], "Exclusive", "tres-alloc")
 
 _IDENTITY = itemgetter(
     *map(FIELDS.index, ("JobArrayID", "ArrayJobID", "ArrayTaskID", "Name", "UserName", "SubmitTime"))
@@ -75,15 +76,16 @@ def rows(listing: Iterable[Sequence[str]]) -> Iterator[Row]:
             yield Row(entry)
         else:
             job = details.job(cells[:own])
-            # The raw id outlasts Slurm's memory of a task. But one task has the array's, which selects them all.
-            row = row_of(job, entry, final_usage(job), job.id if job.run.job == job.number else job.run.job)
+            row = row_of(job, entry, final_usage(job), raw_id=job.run.job)
             waits[state] = row.entry.waiting
             yield row
 
 
 def _request(cells: Sequence[str]) -> tuple[str, ...]:
     *values, totals = cells
-    asked = dict(zip(_OPTIONS.values(), values))
+    asked = dict(zip([*_OPTIONS.values(), "exclusive"], values))
+    if asked.get("exclusive") == "NO":
+        del asked["exclusive"]
     if (fewest := str(fewest_nodes(totals))) != asked["nodes"]:
         asked["nodes"] = f"{fewest}-{asked['nodes']}"
     # squeue's own count of CPUs changes when the scheduler first looks at a job.
@@ -111,6 +113,6 @@ def _in_order(option: str, value: str) -> str:
     if option == "constraint":  # order means nothing while there is only one kind of operator
         operators = set(re.findall(r"[&|\[(,]", value))
         return min(operators).join(sorted(re.split(r"[&|]", value))) if operators in ({"&"}, {"|"}) else value
-    if option == "licenses" or "tres" in option:
+    if option in ("licenses", "qos") or "tres" in option:
         return ",".join(sorted(item.removesuffix(":1") for item in value.split(",")))
     return value
