@@ -36,6 +36,17 @@ def span(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
 
 
+def spans(numbers: Iterable[int]) -> str:
+    """Such as 0,2-63."""
+    runs: list[list[int]] = []
+    for number in sorted(set(numbers)):
+        if runs and runs[-1][1] == number - 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Container[str] = ()) -> list[str]:
     """Lay rows out in columns. No cell is cut. Columns whose heading is in `right` align to the right."""
     cells = [list(header), *([printable(str(cell)) for cell in row] for row in rows)]

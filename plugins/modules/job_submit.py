@@ -38,6 +38,17 @@ options:
     description: The most seconds for each scheduler command.
     type: float
     default: 60
+  wait:
+    description:
+      - Return when the jobs have ended, and fail unless all of them completed.
+      - Each job then also has the fields that M(jobwarden.hpc.job_wait) returns, such as C(state) and C(exit_status).
+    type: bool
+    default: false
+    version_added: 0.2.0
+  wait_timeout:
+    description: The most seconds to O(wait). By default there is no limit. The jobs go on.
+    type: float
+    version_added: 0.2.0
   command:
     description:
       - The program and its arguments, as a list. Each arrives byte for byte.
@@ -92,6 +103,10 @@ options:
   array:
     description: The tasks of an array, such as V("1-100"), V("1-99:2") or V("1-100%10").
     type: raw
+  placeholder:
+    description: Text in O(command), such as V("@"), that is replaced by each task's index.
+    type: raw
+    version_added: 0.2.0
   after:
     description: Ids of jobs that must have ended first.
     type: raw
@@ -181,7 +196,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils.errors import UsageError
 from ..module_utils.module_front import SCHEDULER_OPTION, finish
 from ..module_utils.schedulers import description
-from ..module_utils.submit import workflow
+from ..module_utils.submit import following, workflow
 
 JOB_OPTIONS = [name for name in description.OPTIONS if name != "interactive"]
 
@@ -195,6 +210,8 @@ def main() -> None:
             "key": {"type": "raw", "no_log": False},
             "jobs": {"type": "list", "elements": "dict"},
             "user": {"type": "str"},
+            "wait": {"type": "bool", "default": False},
+            "wait_timeout": {"type": "float"},
             "site": {"type": "str"},
             "timeout": {"type": "float", "default": workflow.TIMEOUT},
             **SCHEDULER_OPTION,
@@ -211,7 +228,12 @@ def main() -> None:
         entries = [{"queue" if name == "partition" else name: entry[name] for name in entry} for entry in entries]
         requests = [{**shared, **entry, "interactive": False} for entry in entries]
         where = options["scheduler"], options["site"], options["user"]
-        return workflow.submit(workflow.SubmitOptions(requests, *where, module.check_mode, options["timeout"]))
+        if options["wait_timeout"] is not None and (options["wait_timeout"] < 0 or not options["wait"]):
+            raise UsageError("wait_timeout goes with wait, and cannot be negative")
+        result = workflow.submit(workflow.SubmitOptions(requests, *where, module.check_mode, options["timeout"]))
+        if options["wait"] and result["jobs"] and not (module.check_mode or result["failed"]):
+            return following.until_ended(result, options["wait_timeout"], options["timeout"])
+        return result
 
     finish(module, work)
 

@@ -97,7 +97,7 @@ def test_placement_that_no_parallel_environment_gives_is_refused(cluster):
     done = attempt(cluster, "gridengine", "-n6", "--per-node=3", "true")
 
     assert done.returncode == 2
-    assert "loose ($round_robin), pairs (2), tight ($round_robin)" in done.stderr
+    assert "loose ($round_robin), pairs (2), singles (1), tight ($round_robin)" in done.stderr
 
 
 def test_array_has_its_worst_tasks_ending_and_a_dependent_job_runs_after_it(cluster, scheduler):

@@ -4,11 +4,14 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
+import sys
+from typing import Any
 
 from ..errors import UsageError
 from ..schedulers import description
-from ..submit import workflow
+from ..submit import following, workflow
 from .front import seconds, show
 
 
@@ -18,6 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--site", metavar="NAME", help="a site profile (default: the one that claims this host)")
     add("--user", help="submit as this user; root has to say so, even for itself")
     add("--dry-run", action="store_true", help="print the script and submit nothing")
+    add("--wait", action="store_true", help="show the job's output until it ends, and exit with its status")
+    add("--wait-timeout", type=seconds, metavar="SECONDS", help="give up waiting after this long (default: never)")
     add("--timeout", type=seconds, default=workflow.TIMEOUT, metavar="SECONDS", help="for each scheduler command")
 
     add = parser.add_argument_group("the job").add_argument
@@ -38,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--email", metavar="ADDRESS")
     add("-e", "--env", dest="environment", action="append", metavar="NAME=VALUE", help="may be repeated")
     add("--array", metavar="TASKS", help="such as 1-100, 1-99:2 or 1-100%%10; the index is in $JOBWARDEN_TASK")
+    add("-I", "--placeholder", metavar="TEXT", help="this text in COMMAND, such as {}, becomes the array's index")
     add("--after", action="append", metavar="ID", help="start once this job has ended")
     add("--after-ok", action="append", metavar="ID", help="start once this job has succeeded")
     add("--prefix", metavar="COMMAND", help="a profiler to put before the launcher")
@@ -61,9 +67,29 @@ def run(arguments: argparse.Namespace) -> int:
     order = workflow.SubmitOptions(
         [request], arguments.scheduler, arguments.site, arguments.user, arguments.dry_run, arguments.timeout, here()
     )
+    if arguments.wait_timeout is not None and not arguments.wait:
+        raise UsageError("--wait-timeout goes with --wait")
     result = workflow.submit(order)
-    show(arguments, result, lambda: workflow.lines(result))
+    if arguments.wait and not arguments.dry_run and "exit_status" not in result:  # an interactive job is over by now
+        result = _wait(result, arguments)
+        show(arguments, result, lambda: [result["msg"]])
+    else:
+        show(arguments, result, lambda: workflow.lines(result))
     return result.get("exit_status") or int(result["failed"])
+
+
+def _wait(submitted: dict[str, Any], arguments: argparse.Namespace) -> dict[str, Any]:
+    """Ctrl-C leaves the job in the queue, so its id is printed first."""
+    is_for_a_person = not (arguments.json or arguments.query)
+    print(*workflow.lines(submitted), sep="\n", file=sys.stdout if is_for_a_person else sys.stderr, flush=True)
+    with contextlib.ExitStack() as stack:
+        if is_for_a_person:
+            stack.enter_context(following.output_copied(submitted["output"], sys.stdout.buffer))
+        try:
+            return following.until_ended(submitted, arguments.wait_timeout, arguments.timeout)
+        except KeyboardInterrupt:
+            print(f"jobwarden: job {submitted['job']} goes on; `jobwarden cleanup` would end it", file=sys.stderr)
+            raise
 
 
 def here() -> str:

@@ -7,7 +7,6 @@ import contextlib
 import os
 import shutil
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 
 from ..errors import JobwardenError, UsageError
@@ -16,7 +15,7 @@ from ..node.commands import Command
 from ..schedulers import description
 from ..schedulers.base import Scheduler
 from ..schedulers.description import Description
-from ..submit import dispatch, policy, waiting, workflow
+from ..submit import directives, dispatch, following, policy, waiting, workflow
 from ..submit.profiles import Profile
 from ..submit.run_directory import RunDirectory, stamped
 from ..text import printable
@@ -52,6 +51,7 @@ def _submit(words: Sequence[str]) -> int:
     with _run_directory(call, job, site, head, start) as place:
         job = _furnish(call, job, place, start)
         submission = (dispatch.write_script if testing else dispatch.send)(job, place, dialect)
+    _warn(*submission.notes, *directives.notes(job))
     directory, job_id = submission.receipt.run_dir, submission.receipt.job
     print(f"Created directory: {printable(directory)}")
     if not testing:
@@ -144,26 +144,13 @@ def _with_script_copied(command: tuple[str, ...], place: RunDirectory) -> tuple[
 
 def _follow(path: str, scheduler: Scheduler, job: str) -> None:
     """Copy the output to ours until the job has ended."""
-    over = threading.Event()
-
-    def wait() -> None:
-        try:
-            ended = waiting.wait(scheduler, [job])
-            _warn(ended["msg"] * ended["failed"])
-        except JobwardenError as error:
-            _warn(str(error))
-        finally:
-            over.set()
-
     sys.stdout.flush()
-    threading.Thread(target=wait, daemon=True).start()
-    shown, last = 0, False
-    with contextlib.suppress(KeyboardInterrupt):
-        while not last:
-            last = over.wait(0.2)
-            # Opening it anew makes a file server show what other hosts have written.
-            with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
-                file.seek(shown)
-                shutil.copyfileobj(file, sys.stdout.buffer)
-                shown = file.tell()
-            sys.stdout.flush()
+    try:
+        with following.output_copied(path, sys.stdout.buffer):
+            ended = waiting.wait(scheduler, [job])
+        if ended["failed"]:
+            _warn(ended["msg"])
+    except JobwardenError as error:
+        _warn(str(error))
+    except KeyboardInterrupt:
+        pass

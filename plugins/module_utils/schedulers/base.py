@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from .dialect import Dialect
 
 
+# The reason of a job that waits for another which has ended in the wrong way. It is Slurm's word.
+NEVER_SATISFIED = "DependencyNeverSatisfied"
+
+
 class State(enum.Enum):
     PENDING = "pending"
     HELD = "held"
@@ -76,6 +80,8 @@ class Job(NamedTuple):
     directory: str = ""
     reason: str = ""  # why it waits
     after: tuple[str, ...] = ()  # ids of jobs that must each get further before it can start
+    after_ok: tuple[str, ...] = ()  # ids of jobs that must each succeed before it can start
+    start_estimate: float | None = None  # when the scheduler expects to start it
     ending: Ending | None = None
 
     @property

@@ -54,6 +54,7 @@ class Description(NamedTuple):
     email: str = ""
     environment: Mapping[str, str] = {}
     array: Array | None = None
+    placeholder: str = ""  # text in the command that stands for the array's index
     after: tuple[str, ...] = ()
     after_ok: tuple[str, ...] = ()
     prefix: tuple[str, ...] = ()
@@ -66,6 +67,7 @@ class Description(NamedTuple):
     directory: str = ""
     key: str = ""
     per_core: int = 0  # processes on a core; only a site profile knows
+    fills_nodes: bool = False  # it leaves no core of its nodes to other jobs; only a site profile knows
 
     @property
     def density(self) -> int:
@@ -81,10 +83,7 @@ class Description(NamedTuple):
 def describe(options: Mapping[str, object]) -> Description:
     """An option that is None counts as not given."""
     job = Description(**read_options(options))
-    if not (job.command or job.interactive):
-        raise UsageError("the job has no command")
-    if job.command and (not job.command[0] or job.command[0].startswith("-")):
-        raise UsageError(f"the command must begin with a program, not with {job.command[0]!r}")
+    _check_command(job)
     if job.memory and job.memory_per_process:
         raise UsageError("give memory or memory_per_process, not both")
     if job.email and not job.mail:
@@ -92,6 +91,17 @@ def describe(options: Mapping[str, object]) -> Description:
     if job.interactive and (job.array or job.key):
         raise UsageError("an interactive job can have neither an array nor a key")
     return job
+
+
+def _check_command(job: Description) -> None:
+    if not (job.command or job.interactive):
+        raise UsageError("the job has no command")
+    if job.command and (not job.command[0] or job.command[0].startswith("-")):
+        raise UsageError(f"the command must begin with a program, not with {job.command[0]!r}")
+    if job.placeholder and not job.array:
+        raise UsageError("a placeholder stands for an array's index, and the job is not an array")
+    if job.placeholder and not any(job.placeholder in word for word in job.command):
+        raise UsageError(f"the placeholder {job.placeholder!r} is not in the command")
 
 
 def read_options(options: Mapping[str, object]) -> dict[str, Any]:
@@ -213,6 +223,7 @@ _READERS: dict[str, Callable[[object], object]] = {
     "mail": _events,
     **dict.fromkeys(("environment", "site_parameters"), _variables),
     "array": _array,
+    "placeholder": _line,
     **dict.fromkeys(("after", "after_ok"), _dependencies),
     **dict.fromkeys(("prefix", "launcher_options", "scheduler_options"), words),
     "launcher": _launcher,

@@ -62,6 +62,8 @@ class Dialect(ABC):
     plain: ClassVar[str] = r"[\w.:=@+-]*"
     packs: ClassVar[bool] = True  # it can give any number of processes on each node
     spools: ClassVar[bool] = False  # it hands over the output only at the end, so the script writes its own
+    loses: ClassVar[tuple[str, ...]] = ()  # variables that it drops or resets, so the script sets them again
+    host_file: ClassVar[str] = ""  # such as $PBS_NODEFILE, for an MPI that was built without this scheduler's support
     reserved: ClassVar[Mapping[int, str]] = {}  # exit statuses that are orders to the scheduler
 
     def __init__(self, scheduler: Scheduler) -> None:
@@ -99,6 +101,18 @@ class Dialect(ABC):
 
     def writes_own_output(self, files: Files) -> bool:
         return self.spools
+
+    def carries_environment(self, job: Description) -> bool:
+        """Whether mpirun is sure to reach other hosts through the scheduler, which takes the job's variables along."""
+        return job.nodes == 1
+
+    def mpi_variables(self, job: Description) -> Mapping[str, str]:
+        """What mpirun has to be told under this scheduler. Each value is a word of bash."""
+        return {}
+
+    def preamble(self, job: Description) -> list[str]:
+        """Lines of bash that come before the script sets the job's variables."""
+        return []
 
     def limited(self, job: Description, command: str) -> str:
         """A subshell's text that runs the command, under those limits that the scheduler does not enforce itself."""

@@ -28,6 +28,9 @@ class Shell(Dialect):
         if job.nodes > 1:
             raise self.cannot(f"use {job.nodes} nodes", "It has only this host, so leave per_node out.")
 
+    def carries_environment(self, job: Description) -> bool:
+        return True
+
     def limited(self, job: Description, command: str) -> str:
         if not job.walltime:
             return super().limited(job, command)

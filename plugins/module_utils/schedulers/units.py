@@ -9,6 +9,7 @@ import re
 from ..errors import UsageError
 
 _CLOCK = re.compile(r"(?:(\d{1,5})-)?(\d{1,6}):([0-5]?\d):([0-5]?\d)", re.ASCII)
+_DAYS = re.compile(r"(\d{1,5})-(\d{1,6})(?::([0-5]?\d))?", re.ASCII)  # after days, the first number is hours
 _UNITS = re.compile(r"(?:(\d{1,5})d)?(?:(\d{1,6})h)?(?:(\d{1,8})m(?:in)?)?(?:(\d{1,9})s)?", re.ASCII)
 _SIZE = re.compile(r"(\d{1,12}(?:\.\d+)?) ?([kmgt])(?:i?b)?", re.ASCII)
 
@@ -25,7 +26,7 @@ def walltime(value: object) -> int:
         first, second = int(two[1]), int(two[2])
         short, long = clock(60 * first + second), clock(3600 * first + 60 * second)
         raise UsageError(f"{text} is ambiguous. Write {short} for {first} minutes or {long} for {first} hours.")
-    match = _CLOCK.fullmatch(text) or _UNITS.fullmatch(text.replace(" ", ""))
+    match = _CLOCK.fullmatch(text) or _DAYS.fullmatch(text) or _UNITS.fullmatch(text.replace(" ", ""))
     seconds = sum(int(n or 0) * unit for n, unit in zip(match.groups(), (86400, 3600, 60, 1))) if match else 0
     if not seconds:
         raise UsageError(

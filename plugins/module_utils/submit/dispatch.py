@@ -7,12 +7,13 @@ import contextlib
 import os
 import re
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..errors import JobwardenError, SchedulerError
 from ..schedulers.description import Description
 from ..schedulers.dialect import Accepted, Dialect, Files, UncertainError
-from . import receipts, script
+from . import inherited, receipts, script
 from .keys import Key
 from .receipts import Receipt
 from .run_directory import RunDirectory, stamped
@@ -26,6 +27,7 @@ class Submission(NamedTuple):
     cluster: str = ""
     remarks: str = ""
     exit_status: int | None = None  # of an interactive job
+    notes: Sequence[str] = ()  # about the submitter's variables
 
 
 def preview(job: Description, files: Files, dialect: Dialect) -> Submission:
@@ -33,7 +35,8 @@ def preview(job: Description, files: Files, dialect: Dialect) -> Submission:
     text = script.render(job, files, dialect)
     tasks = job.array.spans() if job.array else ""
     receipt = Receipt("", job.name, *files, os.geteuid(), time.time(), job.walltime, tasks)
-    return Submission(receipt, text, list(dialect.command(job, files, text).argv))
+    notes = inherited.review(job, dialect.scheduler.name, os.environ).notes
+    return Submission(receipt, text, list(dialect.command(job, files, text).argv), notes=notes)
 
 
 def rehearse(job: Description, dialect: Dialect) -> Submission:
@@ -68,7 +71,13 @@ def write_script(job: Description, place: RunDirectory, dialect: Dialect) -> Sub
 
 
 def send(job: Description, place: RunDirectory, dialect: Dialect) -> Submission:
+    """Write the script and submit it; for an interactive job, run it."""
     planned = write_script(job, place, dialect)
+    with inherited.without(inherited.review(job, dialect.scheduler.name, os.environ).withheld):
+        return _hand_over(job, place, planned, dialect)
+
+
+def _hand_over(job: Description, place: RunDirectory, planned: Submission, dialect: Dialect) -> Submission:
     if job.interactive:
         return _attend(job, planned, dialect)
     if job.allocate:  # salloc's refusal goes there, and has to go with the rest
@@ -106,7 +115,7 @@ def _send_once(job: Description, place: RunDirectory, dialect: Dialect, key: Key
 
 
 def _same(job: Description, earlier: Receipt, dialect: Dialect) -> Submission:
-    return preview(job, earlier.files, dialect)._replace(receipt=earlier, changed=False)
+    return preview(job, earlier.files, dialect)._replace(receipt=earlier, changed=False, notes=())
 
 
 def _attend(job: Description, planned: Submission, dialect: Dialect) -> Submission:

@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -14,6 +13,7 @@ from .receipts import Receipt
 
 # A listed job that is this much younger than our receipt has been given the id again.
 _CLOCKS_AGREE_WITHIN = 3600
+_ASKED_SINGLY = 20
 _VAGUE = (Ending(Outcome.KILLED), Ending(Outcome.UNKNOWN))
 _BADNESS = {outcome: rank for rank, outcome in enumerate(Outcome)}
 
@@ -101,8 +101,19 @@ def _merged(told: Ending | None, noted: Ending | None) -> Ending | None:
 
 
 def consult_history(scheduler: Scheduler, trails: Sequence[Trail]) -> None:
+    """Ask the accounts about the jobs whose endings are in doubt."""
     doubtful = [trail for trail in trails if not trail.is_certain()]
-    with contextlib.suppress(SchedulerError):  # many sites keep no accounts
-        found = families(scheduler.history([trail.selector for trail in doubtful])) if doubtful else {}
+    if doubtful and not _hear_history(scheduler, doubtful) and 1 < len(doubtful) <= _ASKED_SINGLY:
+        # One id that the scheduler does not know can fail the query for all.
         for trail in doubtful:
-            trail.hear_history(found.get(trail.selector.number, ()))
+            _hear_history(scheduler, [trail])
+
+
+def _hear_history(scheduler: Scheduler, trails: Sequence[Trail]) -> bool:
+    try:
+        found = families(scheduler.history([trail.selector for trail in trails]))
+    except SchedulerError:  # many sites keep no accounts
+        return False
+    for trail in trails:
+        trail.hear_history(found.get(trail.selector.number, ()))
+    return True

@@ -13,10 +13,14 @@ from ..schedulers.description import Description
 
 # Launchers look for these even among the program's own arguments, or lose them on the way to other hosts.
 _INTERCEPTED = re.compile(r":?|--?(?:\w*mca|am|tune)")
+# Marks where an array's index goes. No argument can hold this character.
+_INDEX = "\0"
 
 
 def quote(word: str) -> str:
     """For bash, on one line and with no #: some schedulers read directives anywhere in a script."""
+    if _INDEX in word:
+        return '"$JOBWARDEN_TASK"'.join(quote(piece) if piece else "" for piece in word.split(_INDEX))
     if word.isprintable() and "#" not in word:
         return shlex.quote(word)
     escaped = (
@@ -29,9 +33,16 @@ def join(words: Iterable[str]) -> str:
     return " ".join(map(quote, words))
 
 
+def chosen(job: Description) -> str:
+    """The launcher's name."""
+    return job.launcher or ("mpirun" if job.processes > 1 else "none")
+
+
 def launch(job: Description) -> list[str]:
     """The profiler, the launcher and the command."""
-    name = job.launcher or ("mpirun" if job.processes > 1 else "none")
+    name = chosen(job)
+    if job.placeholder:
+        job = job._replace(command=tuple(word.replace(job.placeholder, _INDEX) for word in job.command))
     if name == "none":
         if job.launcher_options:
             raise UsageError("there are launcher options but no launcher; choose one")

@@ -60,7 +60,10 @@ def _placed(job: Description, site: Profile, most: int) -> Description:
         per_node = -(-job.processes // nodes)  # as even as it gets on no more nodes
     if most and job.per_node > most:
         per_node = job.per_node  # so that it is refused, even where fewer processes were asked for
-    return job._replace(per_node=per_node, per_core=-(-per_node // site.cores) if site.cores else 0)
+    cores = site.cores or most
+    fills_nodes = 0 < cores <= per_node and job.processes % per_node == 0
+    per_core = -(-per_node // site.cores) if site.cores else 0
+    return job._replace(per_node=per_node, per_core=per_core, fills_nodes=fills_nodes)
 
 
 def _enforce(job: Description, scope: str, limits: Limits) -> None:

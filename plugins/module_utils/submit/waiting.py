@@ -5,12 +5,12 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import SchedulerError, UsageError
 from ..schedulers.base import Job, Outcome, Scheduler, State, families
-from ..text import count, printable, shorten
+from ..text import count, printable, shorten, spans
 from . import endings
 from .endings import Trail
 from .stuck_jobs import Obstacles
@@ -47,7 +47,7 @@ def wait(
             if time.monotonic() - answered > OUTAGE or time.monotonic() >= end:
                 raise
     _settle(scheduler, [trail for trail in trails if not trail.alive])
-    return _result(scheduler.name, [row(trail, obstacles.stop(trail)) for trail in trails])
+    return _result(scheduler.name, [row(trail, obstacles) for trail in trails])
 
 
 def _pauses(interval: float | None) -> Iterator[float]:
@@ -77,11 +77,12 @@ def _settle(scheduler: Scheduler, trails: Sequence[Trail]) -> None:
     endings.consult_history(scheduler, trails)
 
 
-def row(trail: Trail, is_stuck: bool) -> dict[str, Any]:
+def row(trail: Trail, obstacles: Obstacles) -> dict[str, Any]:
+    """What the result says of one job."""
     verdict = None if trail.alive else trail.verdict()
     ending, tasks = verdict or (None, {})
     if trail.alive:
-        state = State.ERROR.value if is_stuck else trail.alive[0].state.value
+        state = State.ERROR.value if obstacles.stop(trail) else trail.alive[0].state.value
     else:
         state = (ending.outcome if ending else Outcome.UNKNOWN).value
     return {
@@ -89,7 +90,7 @@ def row(trail: Trail, is_stuck: bool) -> dict[str, Any]:
         "state": state,
         "exit_status": ending and ending.exit_status,
         "ended": bool(verdict),
-        "reason": next((job.reason for job in trail.alive if job.reason), None),
+        "reason": _reason(trail, obstacles),
         "run_dir": trail.receipt and trail.receipt.run_dir,
         "tasks": [
             {"task": task, "state": each.outcome.value, "exit_status": each.exit_status}
@@ -98,12 +99,33 @@ def row(trail: Trail, is_stuck: bool) -> dict[str, Any]:
     }
 
 
-def sentence(job: dict[str, Any]) -> str:
+def _reason(trail: Trail, obstacles: Obstacles) -> str | None:
+    for job in trail.alive:
+        if failed := obstacles.failed_dependencies(job):
+            return f"job {', '.join(failed)} did not succeed"
+    return next((job.reason for job in trail.alive if job.reason), None)
+
+
+def _bad_tasks(tasks: Sequence[Mapping[str, Any]]) -> str:
+    """Such as ` (2 of 9 tasks: 3,5 failed with exit status 1)`."""
+    by_ending: dict[str, list[int]] = {}
+    for task in tasks:
+        if task["state"] != Outcome.COMPLETED.value:
+            status = "" if task["exit_status"] is None else f" with exit status {task['exit_status']}"
+            by_ending.setdefault(task["state"] + status, []).append(task["task"])
+    if not by_ending:
+        return ""
+    groups = "; ".join(f"task {shorten(spans(indices), 200)} {ending}" for ending, indices in by_ending.items())
+    return f" ({sum(map(len, by_ending.values()))} of {count(len(tasks), 'task')}: {groups})"
+
+
+def sentence(job: Mapping[str, Any]) -> str:
+    """A row, for a person."""
     if job["ended"] and job["state"] != "unknown":
         status = "" if job["exit_status"] is None else f", exit status {job['exit_status']}"
-        return f"job {job['job']}: {job['state']}{status}"
+        return f"job {job['job']}: {job['state']}{status}{_bad_tasks(job['tasks'])}"
     if job["state"] == "unknown":
-        return f"job {job['job']} is not in the queue, and nothing says how it ended"
+        return f"job {job['job']} is not in the queue, and nothing says how it ended{_bad_tasks(job['tasks'])}"
     stuck = "cannot start until someone repairs or deletes it" if job["state"] == "error" else ""
     reason = f" ({job['reason']})" if job["reason"] else ""
     return f"job {job['job']} {stuck or 'is still ' + job['state']}{reason}"

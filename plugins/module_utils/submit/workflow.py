@@ -14,7 +14,7 @@ from ..node import audit
 from ..schedulers.description import Description
 from ..schedulers.dialect import Dialect, Files
 from ..text import count, printable, table
-from . import dispatch, identity, policy, profiles
+from . import directives, dispatch, identity, policy, profiles
 from .dispatch import Submission
 from .launchers import join
 from .receipts import Receipt
@@ -49,7 +49,7 @@ def submit(order: SubmitOptions) -> dict[str, Any]:
         submissions = [Submission(Receipt(*receipt), *rest) for receipt, *rest in sent]
     else:
         submissions, problem = _send_all(jobs, dialect, order.dry_run)
-    notes = [site.warning, *(each.remarks for each in submissions)]
+    notes = [site.warning, *(note for each in submissions for note in (*each.notes, each.remarks))]
     if not order.dry_run:
         notes += record(submissions, dialect, owner)
 
@@ -120,10 +120,12 @@ def _send_for_user(jobs: Sequence[Description], dialect: Dialect, dry_run: bool)
 
 
 def _send_all(jobs: Sequence[Description], dialect: Dialect, dry_run: bool) -> tuple[list[Submission], str]:
+    script_notes = list(map(directives.check, jobs))  # here, because only the user may be able to read her files
     submissions: list[Submission] = []
-    for job in jobs:
+    for job, notes in zip(jobs, script_notes):
         try:
-            submissions.append(dispatch.rehearse(job, dialect) if dry_run else dispatch.submit(job, dialect))
+            submission = dispatch.rehearse(job, dialect) if dry_run else dispatch.submit(job, dialect)
+            submissions.append(submission._replace(notes=[*submission.notes, *notes]))
         except JobwardenError as error:
             if not submissions:
                 raise

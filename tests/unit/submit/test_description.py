@@ -50,7 +50,9 @@ def test_walltime_that_is_a_bare_number_is_refused_with_advice_to_quote(written)
         units.walltime(yaml.safe_load(written))
 
 
-@pytest.mark.parametrize("text", ["", "0s", "00:00:00", "1:60:00", "1-12", "1-12:00", "UNLIMITED", "-1h", "1.5h", True])
+@pytest.mark.parametrize(
+    "text", ["", "0s", "00:00:00", "1:60:00", "1-", "0-0", "1-12:60", "UNLIMITED", "-1h", "1.5h", True]
+)
 def test_other_walltimes_are_refused(text):
     with pytest.raises(UsageError):
         units.walltime(text)
@@ -102,3 +104,8 @@ def test_wrong_option_is_refused_by_name(options, words):
 
 def test_command_given_as_text_is_split_but_not_expanded():
     assert describe({"command": "prog 'a b' $HOME * '' #x"}).command == ("prog", "a b", "$HOME", "*", "", "#x")
+
+
+@pytest.mark.parametrize(("text", "hours"), [("3-0", 72), ("3-00:00", 72), ("1-12", 36), ("0-1:30", 1.5)])
+def test_first_number_after_the_days_is_hours(text, hours):
+    assert describe({"command": "x", "walltime": text}).walltime == hours * 3600

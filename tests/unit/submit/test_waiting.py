@@ -43,6 +43,32 @@ def test_each_round_is_one_query_and_an_ending_is_kept_after_the_scheduler_forge
     assert len(lsf.head.asked) == 4
 
 
+@pytest.mark.parametrize(("ending", "state"), [("EXIT", "error"), ("DONE", "completed")])
+def test_wait_gives_up_only_on_a_job_whose_dependency_failed(monkeypatch, ending, state):
+    rounds = [listing("RUN", "PEND"), listing("RUN", "PEND"), listing(ending, "PEND"), listing("", "PEND")]
+    lsf = scripted("lsf", {"bjobs": [*rounds, listing("", "DONE")]})
+    listed = lsf.describe
+    monkeypatch.setattr(lsf, "describe", lambda ids: [j._replace(after_ok=("1",) * (j.id == "2")) for j in listed(ids)])
+
+    result = waiting.wait(lsf, ["2"])
+
+    assert (result["state"], "job 1 did not succeed" in result["msg"]) == (state, state == "error")
+
+
+def test_unknown_id_does_not_cost_the_other_jobs_status(monkeypatch):
+    lsf = scripted("lsf", {"bjobs": listing()})
+    (done,) = scripted("lsf", {"bjobs": listing("DONE")}).describe()
+
+    def history(selectors):
+        if any(selector.id != "1" for selector in selectors):
+            raise SchedulerError("Unknown Job Id")
+        return [done]
+
+    monkeypatch.setattr(lsf, "history", history)
+
+    assert [job["state"] for job in waiting.wait(lsf, ["1", "99"])["jobs"]] == ["completed", "unknown"]
+
+
 def test_scheduler_that_stays_down_is_an_error_and_not_an_ending(monkeypatch):
     monkeypatch.setattr(waiting, "OUTAGE", -1)
 

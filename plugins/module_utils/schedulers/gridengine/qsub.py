@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Mapping
 from typing import ClassVar, NamedTuple
 
 from ...errors import UsageError
@@ -13,6 +14,14 @@ from ..base import Scheduler
 from ..description import Description
 from ..dialect import Dialect, Files, Option, given, mail_letters
 from ..units import clock
+
+# Every MPI that sees a Grid Engine job tries qrsh -inherit, which a loose parallel environment turns away.
+_OVER_SSH = {
+    "OMPI_MCA_plm_rsh_disable_qrsh": "1",
+    "PRTE_MCA_plm_ssh_disable_qrsh": "1",
+    "HYDRA_LAUNCHER": "ssh",
+    "I_MPI_HYDRA_BOOTSTRAP": "ssh",
+}
 
 
 class Environment(NamedTuple):
@@ -46,6 +55,8 @@ class Qsub(Dialect):
     lacks = frozenset({"after_ok", "allocate"})
     plain = r"[\w.:=@+*|-]*"
     packs = False
+    # It starts bash as a login shell, whose profile resets PATH, and some versions filter the library path out of -V.
+    loses = ("PATH", "LD_LIBRARY_PATH")
     reserved: ClassVar = {99: "Grid Engine would run the job again", 100: "Grid Engine would keep the job"}
 
     def __init__(self, scheduler: Scheduler) -> None:
@@ -87,6 +98,18 @@ class Qsub(Dialect):
             return Command(["qsub", "-b", "n", *job.scheduler_options, files.name("sh")])
         terminal = [] if job.command else ["-pty", "y"]
         return Command(["qrsh", "-now", "n", *terminal, *self.arguments(job, files), "/bin/bash", files.name("sh")])
+
+    def carries_environment(self, job: Description) -> bool:
+        return not self._is_loose(job)
+
+    def mpi_variables(self, job: Description) -> Mapping[str, str]:
+        return _OVER_SSH if self._is_loose(job) else {}
+
+    def _is_loose(self, job: Description) -> bool:
+        if job.processes == 1:
+            return False
+        name = self._environment(job)
+        return any(each.name == name and not each.tight for each in self._offered(job.queue))
 
     def _environment(self, job: Description) -> str:
         if job.parallel_environment and not job.per_node:

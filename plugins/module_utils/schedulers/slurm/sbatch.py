@@ -12,8 +12,6 @@ from ..units import clock
 
 _EVENTS = {"start": "BEGIN", "end": "END", "fail": "FAIL"}
 _ALLOCATED = r"salloc: (?:Granted|Pending) job allocation (?P<id>\d+)"
-# Left in the caller's environment, these would multiply the job, move its errors or make sbatch block.
-_MISLEADING = ("SBATCH_ARRAY_INX", "SBATCH_ERROR", "SBATCH_WAIT")
 
 
 class Sbatch(Dialect):
@@ -62,6 +60,13 @@ class Sbatch(Dialect):
         # Slurm reads the whole path as a pattern, the working directory included.
         return "%" in files.directory or "\\" in files.directory
 
+    def carries_environment(self, job: Description) -> bool:
+        return True
+
+    def preamble(self, job: Description) -> list[str]:
+        # After sbatch --export, srun would keep what the script exports from the ranks.
+        return ["unset SLURM_EXPORT_ENV"] if job.environment or job.array else []
+
     def quote(self, word: str) -> str:
         # sbatch takes a backslash as an escape even inside quotes.
         return shlex.quote(word.replace("\\", "\\\\"))
@@ -73,7 +78,7 @@ class Sbatch(Dialect):
             # The script runs on this host, where nothing else would end it when the job is deleted or out of time.
             ending = [] if job.interactive else ["--kill-command=TERM"]
             return Command(["salloc", *ending, *arguments, "/bin/bash", files.name("sh")])
-        return Command(["sbatch", *arguments, files.name("sh")], unset=_MISLEADING)
+        return Command(["sbatch", *arguments, files.name("sh")])
 
     def submit(self, job: Description, files: Files, script: str) -> Accepted:
         if not job.allocate:
