@@ -50,6 +50,7 @@ jobs:
       C(slots), C(hosts), C(submitted), C(started), C(time_limit), C(directory) and C(run_dir).
     - One that has ended also has an C(outcome) and an C(exit_status). Times are in seconds. What is not known is null.
     - With O(why), each also has C(why) (sentences), C(never) (its request can never be met) and C(place) in priority.
+    - It then has C(blocked_by) too, the jobs that it waits for, and the scheduler's C(start_estimate) or null.
   returned: success
   type: list
   elements: dict

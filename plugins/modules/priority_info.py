@@ -46,6 +46,10 @@ options:
   explain:
     description: Two job ids, as text. The result says why one is ahead, and when waiting alone would reverse that.
     type: raw
+  owner:
+    description: Return only this user's jobs. Their places, and the totals, are still those of the whole queue.
+    type: str
+    version_added: 0.2.0
   top:
     description: Return only this many jobs. Totals still cover all.
     type: int
@@ -105,7 +109,9 @@ settings:
   returned: success
   type: dict
 what_if:
-  description: What was tried and how many jobs C(moved), or null.
+  description:
+    - What was tried and how many jobs C(moved), or null.
+    - C(owners) has each C(owner) whose jobs moved, with her C(jobs), how many go C(up) and C(down), and C(mean_move).
   returned: success
   type: dict
 explanation:
@@ -139,6 +145,7 @@ def main() -> None:
             "set": {"type": "dict", "default": {}},
             "at": {"type": "str"},
             "explain": {"type": "raw"},
+            "owner": {"type": "str"},
             "top": {"type": "int"},
             "format": {"type": "str", "choices": list(workflow.TEXTS)},
         },

@@ -23,6 +23,7 @@ def add_arguments(parser: front.Parser) -> None:
     add = parser.add_argument
     add("--model", choices=list(workflow.MODELS), help="by default the scheduler's own; maui works on any queue")
     add("--format", choices=[*workflow.TEXTS, "json", "html"], help="diagnose is Maui's `diagnose -p`")
+    add("-u", "--owner", metavar="USER", help="list only this user's jobs, at their places in the whole queue")
     add("--top", type=int, metavar="N", help="list only the first N jobs")
     add("--explain", nargs=2, default=(), metavar=("A", "B"), help="say why one is ahead, and when that would reverse")
     add("--snapshot", metavar="FILE", help="read the queue from this file and ask no scheduler")

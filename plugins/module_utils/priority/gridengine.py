@@ -10,8 +10,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import JobwardenError, UsageError
-from ..schedulers.gridengine.urgency import parse_settings
+from ..schedulers.gridengine import sched_conf
 from ..text import count
+from . import spelling
 from .model import Change, Column, Finding, Labels, Model, Ranking, indexed, number, without_effect
 from .snapshot import Records, Snapshot, read_text
 
@@ -168,12 +169,7 @@ class GridEngine(Model):
 
     def changed(self, change: Change) -> GridEngine:
         policy = copy.deepcopy(self.applied)
-        if change.config:
-            settings = parse_settings(read_text(change.config))
-            if not settings.keys() & set(_WEIGHTS):
-                raise JobwardenError(f"{change.config} sets no weight; write it as `qconf -ssconf` does")
-            for name in settings.keys() & set(_WEIGHTS):
-                policy.weights[name] = number(f"{change.config}: {name}", settings[name], 0, _LARGEST)
+        unused = self._load(change.config, policy) if change.config else []
         for name, value in change.settings.items():
             stem, index = indexed(name)
             if name in _WEIGHTS:
@@ -189,8 +185,32 @@ class GridEngine(Model):
             if policy.weights[name] and not self.applied.weights[name]:
                 raise UsageError(f"{name} is 0 now, so Grid Engine does not say how it would share those tickets out")
         other = copy.copy(self)
-        other.policy = policy
+        other.policy, other.unused = policy, unused
         return other
+
+    def _load(self, path: str, policy: Policy) -> list[Finding]:
+        """Take the weights of a file like `qconf -ssconf`'s. Return what else in it differs from the cluster."""
+        present = self.snapshot.top.texts("settings")
+        given: set[str] = set()
+        unused = []
+        for line_number, line in enumerate(read_text(path).replace("\\\n", "").split("\n"), 1):
+            name, value, *_ = *line.partition("#")[0].split(), "", ""
+            if name in given:
+                unused.append(
+                    Finding(f"{name} is given again, and only this value is used", "remove one", path, line_number)
+                )
+            if name in _WEIGHTS:
+                given.add(name)
+                policy.weights[name] = number(f"{path}:{line_number}: {name}", value, 0, _LARGEST)
+            elif name and name not in present:
+                message = f"Grid Engine has no setting {name[:60]}, so this line was not used"
+                unused.append(Finding(message, spelling.advice(name, present), path, line_number))
+            elif name and not sched_conf.same(name, value, present[name]):
+                message = f"the effect of {name} {value} cannot be predicted"
+                unused.append(Finding(message, "the order shown is without it", path, line_number))
+        if not given:
+            raise JobwardenError(f"{path} sets no weight; write it as `qconf -ssconf` does")
+        return unused
 
     def narrowed(self, rows: Sequence[int]) -> GridEngine:
         # Waiting adds the same to every job, so only one with a deadline can come to be the least or most urgent.

@@ -102,6 +102,7 @@ class Model(ABC):
     title: ClassVar[str]
     decimals: ClassVar[int]  # enough to tell two jobs apart
     held_still: ClassVar[str]  # what a look at a later time cannot foresee
+    unused: Sequence[Finding] = ()  # what a file that is being tried has, and the prediction does not use
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot

@@ -34,14 +34,20 @@ class Report:
         what_if: Mapping[str, Any] | None = None,
         explanation: Mapping[str, Any] | None = None,
         top: int | None = None,
+        owner: str | None = None,
     ) -> None:
         used = {name: column for name, column in ranking.factors.items() if any(column) or name in ranking.capped}
         self.model, self.ranking, self.before = model, ranking._replace(factors=used), before
         self.what_if, self.explanation = what_if, explanation
-        self.findings = model.findings(ranking)
+        self.findings = [*model.unused, *model.findings(ranking)]
         self.places = ranking.places()
-        self.top = top
-        self.shown = ranking.order[:top]
+        self.top, self.owner = top, owner
+        self.selected = ranking.order
+        self.ineligible = model.ineligible
+        if owner is not None:
+            self.selected = [row for row in ranking.order if ranking.labels.owners[row] == owner]
+            self.ineligible = [job for job in model.ineligible if job.owner == owner]
+        self.shown = self.selected[:top]
 
     @functools.cached_property
     def parts(self) -> dict[str, Column]:
@@ -78,6 +84,25 @@ class Report:
         return {"move": list(map(sub, was, self.places)), "was_place": was, "was_priority": self.before.priorities}
 
     @functools.cached_property
+    def gains(self) -> list[dict[str, Any]]:
+        """For a what-if, how each owner's jobs would move. Whoever gains most is first."""
+        by_owner: dict[str, list[float]] = collections.defaultdict(list)
+        for owner, move in zip(self.ranking.labels.owners, self.moves["move"]):
+            by_owner[owner].append(move)
+        gains: list[dict[str, Any]] = [
+            {
+                "owner": owner,
+                "jobs": len(moves),
+                "up": sum(move > 0 for move in moves),
+                "down": sum(move < 0 for move in moves),
+                "mean_move": round(sum(moves) / len(moves), 2),
+            }
+            for owner, moves in by_owner.items()
+            if any(moves)
+        ]
+        return sorted(gains, key=lambda gain: (-gain["mean_move"], gain["owner"]))
+
+    @functools.cached_property
     def totals(self) -> list[dict[str, Any]]:
         """A factor that gives every job a million has most of the total and decides nothing, so both are told."""
         ranking, last = self.ranking, len(self.ranking.order) - 1
@@ -105,11 +130,13 @@ class Report:
             "now": self.model.now,
             "note": NOTE,
             "eligible": len(self.places),
+            "owner": self.owner,
             "totals": self.totals,
-            "ineligible": [job._asdict() for job in self.model.ineligible],
+            "ineligible": [job._asdict() for job in self.ineligible],
             "findings": [finding._asdict() for finding in self.findings],
             "settings": dict(self.model.settings()),
-            "what_if": self.what_if and {**self.what_if, "moved": sum(map(bool, self.moves["move"]))},
+            "what_if": self.what_if
+            and {**self.what_if, "moved": sum(map(bool, self.moves["move"])), "owners": self.gains},
             "explanation": self.explanation,
         }
 

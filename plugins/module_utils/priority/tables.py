@@ -19,6 +19,7 @@ from .report import NOTE, Report
 # What a spreadsheet would run as a formula, or rewrite as a number: Grid Engine's task 12.10 is not 12.1.
 _NOT_TEXT = re.compile(r"[\s=+\-@]|(?:0\d+|\d*\.\d+|\d+[eE]\d+|\d{16,})$")
 _INELIGIBLE_SHOWN = 20
+_OWNERS_SHOWN = 5
 
 
 def lines(report: Report, most: int | None = None) -> Iterator[str]:
@@ -29,11 +30,11 @@ def lines(report: Report, most: int | None = None) -> Iterator[str]:
     else:
         if shown:
             yield from ["", *_jobs(report, shown)]
-        if hidden := len(report.places) - len(shown):
+        if hidden := len(report.selected) - len(shown):
             yield f"... and {hidden} more"
         if len(report.places) > 1:
             yield from ["", *_totals(report)]
-        if ineligible := report.model.ineligible:
+        if ineligible := report.ineligible:
             rows = [(job.id, job.owner, job.reason) for job in ineligible[:_INELIGIBLE_SHOWN]]
             yield from ["", *table(("NOT ELIGIBLE", "OWNER", "REASON"), rows)]
             yield from [f"... and {len(ineligible) - len(rows)} more"] * (len(ineligible) > len(rows))
@@ -53,6 +54,26 @@ def heading(summary: Mapping[str, Any], title: str) -> list[str]:
         ]
         moved = count(what_if["moved"], "job")
         found.append(printable(f"What if ({'; '.join(changes)}): {moved} would move. Nothing was changed."))
+        found += _gains(what_if["owners"])
+    if summary["owner"] is not None:
+        found.append(printable(f"Only the jobs of {summary['owner']} are listed, at their places in the whole queue."))
+    return found
+
+
+def _gains(owners: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Who gains and who loses most."""
+    sides = {
+        "Gains": [each for each in owners if each["mean_move"] > 0],
+        "Loses": [each for each in reversed(owners) if each["mean_move"] < 0],
+    }
+    found = []
+    for label, side in sides.items():
+        named = [
+            f"{each['owner']} {each['mean_move']:+g} ({count(each['jobs'], 'job')})" for each in side[:_OWNERS_SHOWN]
+        ]
+        more = f" and {len(side) - len(named)} more" if len(side) > len(named) else ""
+        if named:
+            found.append(printable(f"{label}, in places for each job: {', '.join(named)}{more}."))
     return found
 
 
@@ -185,7 +206,7 @@ def spreadsheet(report: Report) -> str:
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(map(_cell, [*named, "not_eligible"]))
     writer.writerows(rows[row] for row in report.shown)
-    for *labels, reason in report.model.ineligible:
+    for *labels, reason in report.ineligible:
         writer.writerow(["", *map(_cell, labels), *[""] * (len(named) - len(labels) - 1), _cell(reason)])
     return output.getvalue()
 

@@ -18,7 +18,7 @@ from ..schedulers import choose
 from ..schedulers.base import Scheduler
 from ..schedulers.gridengine import GridEngine, urgency
 from ..schedulers.slurm import Slurm, sprio
-from . import explain, gridengine, tables
+from . import explain, gridengine, spelling, tables
 from .maui import model as maui
 from .maui import texts as maui_texts
 from .model import Change, Model
@@ -46,6 +46,7 @@ class Request(NamedTuple):
     explain: Sequence[str] = ()
     top: int | None = None
     format: str | None = None
+    owner: str | None = None
 
     @property
     def is_what_if(self) -> bool:
@@ -59,12 +60,8 @@ def live_model(scheduler: Scheduler) -> Model:
 
 
 def analyse(request: Request) -> Report:
-    if len(request.explain) not in (0, 2):
-        raise UsageError("an explanation takes two job ids")
-    if request.top is not None and request.top < 0:
-        raise UsageError(f"top is {request.top}; it is the number of jobs to list")
-    if request.save:
-        storage.check_destination(request.save)
+    """Rank the queue as it is, or as it would be."""
+    _check(request)
     snapshot = _snapshot(request)
     if request.format == "diagnose" and snapshot.model != "maui":
         raise UsageError("the diagnose format is Maui's; add --model maui --config FILE, or choose another")
@@ -78,10 +75,23 @@ def analyse(request: Request) -> Report:
         what_if = {"config": request.try_config, "set": dict(request.set), "at": at, "held_still": model.held_still}
     pair = request.explain
     explanation = explain.compare(model, ranking, (pair[0], pair[1]), later) if pair else None
-    report = Report(model, ranking, before, what_if, explanation, request.top)
+    report = Report(model, ranking, before, what_if, explanation, request.top, request.owner)
+    if request.snapshot:
+        report.findings += spelling.of_snapshot(snapshot)
     if request.save:
         snapshot.save(request.save)
     return report
+
+
+def _check(request: Request) -> None:
+    if len(request.explain) not in (0, 2):
+        raise UsageError("an explanation takes two job ids")
+    if request.top is not None and request.top < 0:
+        raise UsageError(f"top is {request.top}; it is the number of jobs to list")
+    if request.owner == "":
+        raise UsageError("the owner is empty")
+    if request.save:
+        storage.check_destination(request.save)
 
 
 def text(report: Report, name: str) -> str:
@@ -89,7 +99,7 @@ def text(report: Report, name: str) -> str:
     if name == "diagnose":
         assert isinstance(report.model, maui.Maui)
         at = report.what_if and report.what_if["at"]
-        return maui_texts.diagnose(report.model.formula(at - report.model.now if at else 0), report.ranking.order)
+        return maui_texts.diagnose(report.model.formula(at - report.model.now if at else 0), report.selected)
     if name == "settings":
         return report.model.listing()
     return tables.spreadsheet(report) if name == "csv" else "\n".join(tables.lines(report)) + "\n"

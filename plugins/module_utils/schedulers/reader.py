@@ -3,20 +3,31 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import UsageError
 from . import host_states
-from .base import Job, Scheduler
+from .base import Job, Scheduler, State
 from .queue_state import Entry, Policy, Queue, Row, row_of
 from .units import clock
+
+
+class Lack(enum.Enum):
+    """What a job is short of, where other jobs are to blame."""
+
+    ROOM = "running"  # they are using the nodes
+    ALLOWANCE = "limit"  # its owner's other jobs count against a limit
 
 
 class Diagnosis(NamedTuple):
     sentences: Sequence[str] = ()
     never: bool | None = None  # whether the request can never be met; None if that cannot be told
     queues: Sequence[str] = ()  # patterns for the queues that the job may use; all of them if there is none
+    lack: Lack | None = None
+    hosts: Sequence[str] = ()  # those that it asks for or is planned on
+    start: float | None = None  # when the scheduler expects to start it
 
 
 class Reader:
@@ -45,7 +56,8 @@ class Reader:
     def diagnose(self, job: Job) -> Diagnosis:
         """The scheduler's side of why a job waits."""
         said = [f"The scheduler says: {job.reason.rstrip('.')}."] if job.reason else []
-        return Diagnosis(said)
+        is_free_to_start = job.state is State.PENDING and not (job.after or job.after_ok)
+        return Diagnosis(said, lack=Lack.ROOM if is_free_to_start else None, start=job.start_estimate)
 
     def monitor(self, job: Job) -> list[str]:
         """Have the next scheduling run logged, and return what it says of a job."""

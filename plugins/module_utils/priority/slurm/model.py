@@ -13,6 +13,7 @@ from ...errors import JobwardenError, UsageError
 from ...text import count
 from ..model import Change, Column, Finding, Labels, Model, Ranking, without_effect
 from ..snapshot import Snapshot
+from . import conf
 from .policy import NO_LIMIT, WEIGHTS, Policy, amounts, seconds
 
 Estimates = Sequence[Optional[float]]
@@ -175,7 +176,7 @@ class Slurm(Model):
         other = copy.copy(self)
         other.policy = policy = Policy(self.snapshot)
         if change.config:
-            policy.load(change.config)
+            other.unused = conf.load(policy, change.config)
         for name, value in change.settings.items():
             policy.set(name, value)
         if flags := policy.unmodelled_flags() ^ self.applied.unmodelled_flags():

@@ -1,17 +1,15 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Slurm's priority settings: as the cluster has them, as a slurm.conf gives them, or as changed one by one."""
+"""Slurm's priority settings: as the cluster has them, or as changed one by one."""
 
 from __future__ import annotations
 
 import functools
-import glob
-import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 
-from ...errors import JobwardenError, UsageError
+from ...errors import UsageError
 from ..model import indexed, number
-from ..snapshot import Snapshot, read_text
+from ..snapshot import Snapshot
 
 WEIGHTS = {
     "age": "PriorityWeightAge",
@@ -29,7 +27,6 @@ DEFAULTS = {
     "PriorityFlags": "",
 }
 _SPELLING = {name.lower(): name for name in DEFAULTS}
-_OF_ANY_CONF = ("clustername", "partitionname")
 _INDEXED = ("PriorityTier[PARTITION]", "PriorityJobFactor[PARTITION]", "Priority[QOS]", "Nice[JOB]")
 _UNNORMALISED = {"association": "ASSOC", "partition": "PART", "qos": "QOS", "tres": "TRES"}
 _MODELLED_FLAGS = {"SMALL_RELATIVE_TO_TIME", "NO_NORMAL_ALL", *(f"NO_NORMAL_{end}" for end in _UNNORMALISED.values())}
@@ -46,6 +43,7 @@ class Policy:
         reported = {name.lower(): value for name, value in snapshot.top.texts("settings").items()}
         for name, default in DEFAULTS.items():
             self.set(name, reported.get(name.lower(), default).replace("(null)", ""))
+        self.reported = reported  # every priority setting of the cluster, by its name in lower case
         self.period = seconds("PriorityCalcPeriod", reported.get("prioritycalcperiod", "5"))
         partitions = snapshot.top.records("partitions")
         names = partitions.texts("name")
@@ -96,53 +94,6 @@ class Policy:
             raise UsageError(f"{name}: there is no {index!r}; there are {', '.join(tables[stem]) or 'none'}")
         else:
             tables[stem][index] = number(name, value, 0, NO_LIMIT if stem == "priority" else 65533, whole=True)
-
-    def load(self, path: str) -> None:
-        """Take the settings of a slurm.conf. What it leaves out is at Slurm's default."""
-        for name, default in DEFAULTS.items():
-            self.set(name, default)
-        inherited = {"prioritytier": "1", "priorityjobfactor": "1"}
-        lines = list(_lines([path]))
-        if not any(key.startswith("priority") or key in _OF_ANY_CONF for _, pairs in lines for key in pairs):
-            raise JobwardenError(f"{path} is not a slurm.conf: it has no priority setting, ClusterName or partition")
-        for place, pairs in lines:
-            try:
-                for key in pairs.keys() - _SPELLING.keys():
-                    if key.startswith("priorityweight"):
-                        raise UsageError(f"Slurm has no setting {key}; it has {', '.join(DEFAULTS)}")
-                if "priority" in pairs:  # the old name of both
-                    pairs = {**dict.fromkeys(inherited, pairs["priority"]), **pairs}
-                own = {key: pairs.get(key, value) for key, value in inherited.items()}
-                if pairs.get("partitionname", "").upper() == "DEFAULT":
-                    inherited = own
-                elif pairs.get("partitionname") in self.tiers:
-                    for key, value in own.items():
-                        self._set_one(key, pairs["partitionname"], key, value)
-                for key in pairs.keys() & _SPELLING.keys():
-                    self.set(key, pairs[key])
-            except UsageError as error:
-                raise JobwardenError(f"{place}: {error}") from None
-
-
-def _lines(chain: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each line of the last file, or of one that it includes, as its place and its pairs."""
-    path, joined = chain[-1], ""
-    for line_number, line in enumerate(read_text(path).split("\n"), 1):
-        joined += line.partition("#")[0].rstrip()
-        if joined.endswith("\\"):
-            joined = joined[:-1]
-            continue
-        place, words = f"{path}:{line_number}", joined.split()
-        if len(words) == 2 and words[0].lower() == "include":
-            pattern = os.path.normpath(os.path.join(os.path.dirname(chain[0]), words[1]))
-            for target in sorted(glob.glob(pattern)) or [pattern]:
-                if target in map(os.path.normpath, chain):
-                    raise JobwardenError(f"{place}: the includes never end ({' -> '.join([*chain, target])})")
-                yield from _lines([*chain, target])
-        else:
-            pairs = re.findall(r'(\w+)\s*=\s*("[^"]*"|\S*)', joined)
-            yield place, {key.lower(): value.strip('"') for key, value in pairs}
-        joined = ""
 
 
 def seconds(name: str, text: str) -> float:

@@ -14,7 +14,7 @@ from ...errors import SchedulerError
 from ...node.commands import Command, Output
 from ...text import shorten
 from ..base import Job, State, trusted
-from ..reader import Diagnosis
+from ..reader import Diagnosis, Lack
 from . import GridEngine, qstat
 
 DETAIL_ROOTS = ("detailed_job_info", "unknown_jobs")
@@ -26,6 +26,7 @@ _HOLDS = {"hu": "a user", "ho": "an operator", "hs": "the system"}
 _PLACE = re.compile(r'(?:(?<=queue )|(?<=queue instance )|(?<=host ))"([^"]+)"')
 _PREFIX = re.compile(r"^(?:Job \d+ )?(?:\(-l .*?\) )?")
 _NO_QUEUE = "verification: no suitable queues"
+_OWNERS_LIMIT = re.compile(r"user limitations|user limit|exceeds limit")
 _NOT_ASKED_FOR = "hard queue list"  # said of each queue that a job did not ask for
 # The other sentences say these better.
 _SAID_ALREADY = re.compile(f"hold state|error state|job dependencies|execution time not reached|{_NOT_ASKED_FOR}")
@@ -76,7 +77,25 @@ def diagnose(engine: GridEngine, job: Job) -> Diagnosis:
         said = condense(details.messages) or condense(_objections(as_it_is))
         sentences += [f"The scheduler says: {message}." for message in said[:_MESSAGES_SHOWN]]
     # A host group in a request is not resolved, so all of that queue counts.
-    return Diagnosis([*sentences, *verdict], never, [name.partition("@@")[0] for name in details.queues])
+    found = Diagnosis([*sentences, *verdict], never, [name.partition("@@")[0] for name in details.queues])
+    if never or job.state is not State.PENDING or details.not_before > engine.head.now():
+        return found
+    return found._replace(lack=_lack(details.messages, as_it_is), start=_reserved_start(engine, job))
+
+
+def _lack(messages: Sequence[str], trial: Output) -> Lack | None:
+    if any(_OWNERS_LIMIT.search(message) for message in [*messages, trial.stdout]):
+        return Lack.ALLOWANCE
+    return None if "verification: found" in trial.stdout else Lack.ROOM
+
+
+def _reserved_start(engine: GridEngine, job: Job) -> float | None:
+    """Grid Engine plans ahead only for a job with -R y, and tells only under MONITOR=1, in the file `schedule`."""
+    log = engine.head.run(Command(["tail", "-c", "4000000", f"{engine.cluster_names()[0]}/common/schedule"])).stdout
+    latest_runs = "".join(log.split("::::::::\n")[-2:])  # the very last may be half written
+    starts = re.findall(rf"^{job.number}:\d+:RESERVING:(\d+):", latest_runs, re.MULTILINE)
+    start = qstat.epoch(starts[-1]) if starts else None
+    return start if start and start > engine.head.now() else None
 
 
 def _trial(level: str, number: str) -> Command:

@@ -3,16 +3,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 
 from ...node.commands import Command
-from ..base import Job
+from ..base import Job, trusted
 from ..queue_state import Kind, Policy, Queue, Row
 from ..reader import Diagnosis, Reader
 from . import GridEngine, diagnosis, instances, qstat, requests
 from .policies import Policies
 
 _IDS_PER_COMMAND = 2000
+_BAD_STATE = re.compile(r"(?<!\w)-s\b|\bprsz\b")
 
 
 class GridEngineReader(Reader):
@@ -20,6 +22,7 @@ class GridEngineReader(Reader):
         super().__init__(engine)
         self.engine = engine
         self._policies = Policies(engine)
+        self._options: Sequence[str] = requests.OPTIONS
         self._needs_details = False
         self._details: dict[str, tuple[str, tuple[str, ...]]] = {}
 
@@ -31,8 +34,20 @@ class GridEngineReader(Reader):
         return policies
 
     def rows(self) -> list[Row]:
-        rows = list(requests.parse(self.engine.ask(self.engine.listing(*requests.OPTIONS)), self._policies.types))
+        rows = list(requests.parse(self._listing(), self._policies.types))
         return self._with_details(rows) if self._needs_details else rows
+
+    def _listing(self) -> str:
+        command = self.engine.listing(*self._options)
+        output = self.engine.head.run(command)
+        if (
+            output.status != 0
+            and self._options == requests.OPTIONS
+            and _BAD_STATE.search(output.stderr + output.stdout)
+        ):
+            self._options = requests.OPTIONS_WITHOUT_FINISHED
+            return self._listing()
+        return trusted(command, output)
 
     def _with_details(self, rows: Sequence[Row]) -> list[Row]:
         """Only `qstat -j` has a job's group and reservation. It is dear, so each job is asked about once."""

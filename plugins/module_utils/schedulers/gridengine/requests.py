@@ -13,11 +13,13 @@ from ..queue_state import Entry, Placement, Row, Wait, row_of
 from . import qconf, qstat
 
 OPTIONS = ("-g", "t", "-r", "-ext", "-pri", "-s", "prsz")
+# Open Cluster Scheduler 9.2 keeps no list of jobs that have just finished, and refuses the z.
+OPTIONS_WITHOUT_FINISHED = (*OPTIONS[:-1], "prs")
 
 # An XML parser takes several times longer over these rows than qstat does. Users' text has its `<` escaped.
 _FIELD = re.compile(
     r"<(JB_(?:job_number|priority|name|owner|project|submission_time)"
-    r"|JAT_prio|state|tasks|cpu_usage|mem_usage|io_usage)>([^<]*)"
+    r"|JAT_prio|JAT_submission_time|state|tasks|cpu_usage|mem_usage|io_usage)>([^<]*)"
 )
 _ASKED = re.compile(r'<(\w+)(?: name="([^"]*)")?[^>]*>([^<]*)</')
 _START_OF_REQUEST = "</full_job_name>"
@@ -60,7 +62,7 @@ class _Rows:
             project=fields.get("JB_project", ""),
             array="tasks" in fields,
             waiting=waiting,
-            submitted=qstat.epoch(fields.get("JB_submission_time")),
+            submitted=qstat.epoch(fields.get("JB_submission_time") or fields.get("JAT_submission_time")),
             priority=float(fields.get("JAT_prio") or 0),
             nice=int(fields.get("JB_priority") or 0),
             after=after,
@@ -91,6 +93,9 @@ def _request(xml: str, types: Mapping[str, str]) -> tuple[tuple[str, ...], str]:
         "-q": "hard_req_queue",
         "-masterq": "master_hard_req_queue",
         "-l": "hard_request",
+        "-scope master -l": "master_hard_request",
+        "-scope slave -l": "slave_hard_request",
+        "-scope slave -q": "slave_hard_req_queue",
         "-pe": "requested_pe",
         "-ckpt": "JB_checkpoint_name",
         "-soft -l": "soft_request",

@@ -58,7 +58,7 @@ def plan(
         if name not in present:
             raise UsageError(f"the scheduler has no setting {name!r}; it has {', '.join(present)}")
         text = _checked(name, value, complexes)
-        if _meaning(name, text) != _meaning(name, present[name]):
+        if not same(name, text, present[name]):
             changes[name] = text
     return changes
 
@@ -119,6 +119,11 @@ def _checked(name: str, value: object, complexes: Sequence[qconf.Complex]) -> st
 def _require(condition: bool, name: str, value: object, kind: str) -> None:
     if not condition:
         raise UsageError(f"{name} is {value!r}; it takes {kind}. Nothing was changed.")
+
+
+def same(name: str, one: str, other: str) -> bool:
+    """Whether these are two spellings of one value of a setting."""
+    return _meaning(name, one) == _meaning(name, other)
 
 
 def _meaning(name: str, text: str) -> object:

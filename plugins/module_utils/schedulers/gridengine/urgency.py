@@ -24,7 +24,8 @@ _NUMBERS = {
     "share_tickets": "stickets",
     "slots": "slots",
 }
-_TAGS = ("JB_job_number", "JB_name", "JB_owner", "state", "tasks", "JB_submission_time", "JB_deadline", "JB_nppri")
+_SUBMITTED = ("JB_submission_time", "JAT_submission_time")  # the second is Open Cluster Scheduler's
+_TAGS = ("JB_job_number", "JB_name", "JB_owner", "state", "tasks", "JB_deadline", "JB_nppri", *_SUBMITTED)
 # These rows have thirty elements each. An XML parser takes longer over them than qstat does, and `<` is escaped.
 _FIELD = re.compile(f"<({'|'.join([*_TAGS, *_NUMBERS.values()])})>([^<]*)")
 _REQUEST = re.compile(r'<hard_request name="([^"]*)"[^>]*>([^<]*)')
@@ -88,7 +89,7 @@ def _rows(xml: str, types: Mapping[str, str]) -> Iterator[tuple[str, dict[str, A
             yield "ineligible", {**job, "queue": "", "reason": reason}
         elif ranked:
             job.update(numbers, number=int(number))
-            job["submit_time"] = qstat.epoch(fields.get("JB_submission_time"))
+            job["submit_time"] = qstat.epoch(next(filter(None, map(fields.get, _SUBMITTED)), None))
             job["deadline"] = qstat.epoch(fields.get("JB_deadline"))
             if types:
                 job["requests"] = {

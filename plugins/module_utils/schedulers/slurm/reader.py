@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ..base import Job
 from ..queue_state import Policy, Queue, Row
 from ..reader import Diagnosis, Reader
-from . import Slurm, diagnosis, nodes, policies, requests, squeue
+from . import Slurm, diagnosis, nodes, policies, requests, squeue, versions
 
 
 class SlurmReader(Reader):
@@ -23,7 +23,8 @@ class SlurmReader(Reader):
         return policies.read(self.slurm)
 
     def rows(self) -> list[Row]:
-        listing = squeue.Listing(requests.FIELDS)
+        is_new = versions.has(versions.EXCLUSIVE_FIELD, self.slurm.config)
+        listing = squeue.Listing(requests.FIELDS_WITH_EXCLUSIVE if is_new else requests.FIELDS)
         return self._with_exclusions(list(requests.rows(listing.rows(self.slurm.ask(listing.command("--states=all"))))))
 
     def _with_exclusions(self, rows: Sequence[Row]) -> list[Row]:

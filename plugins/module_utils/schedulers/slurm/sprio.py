@@ -11,7 +11,7 @@ from typing import Any
 from ...errors import SchedulerError
 from ...node.commands import Command, Output
 from ..base import trusted
-from . import Slurm, squeue
+from . import Slurm, squeue, versions
 
 _FIELDS = (
     *("JobID", "JobArrayID", "Name", "UserName", "Partition", "Reason", "PriorityLong", "Account", "QOS"),
@@ -45,6 +45,8 @@ def observe(slurm: Slurm, thorough: bool) -> dict[str, Any]:
     scales = {factor: weight if 0 < weight < 10**7 else 0 for factor, weight in weights.items()}
     letters = [letter if scales[factor] else letter.upper() for factor, (_, letter) in _FACTORS.items()]
     listing = squeue.Listing(_FIELDS)
+    if versions.has(versions.SEVERAL_QOS, slurm.config):
+        letters.append("n")  # the QOS of the row. An older sprio needs the accounting database for that.
     layout = "|".join(f"%{letter}" for letter in ("i", "r", "Y", "y", "N", "S", "T", *letters))
     needed = {
         "sprio": squeue.command("sprio", "--local", "--noheader", f"--format={layout}"),
@@ -141,6 +143,7 @@ def _jobs(
         # For a priority that an admin set, sprio does not normalise; with several partitions it prints rubbish.
         fixed = float(normalised) == int(priority) or nice == site == _NO_NICE
         points = {factor: float(text) * scale for factor, text, scale in zip(_FACTORS, factors, scales)}
+        own_qos = factors[-1] if len(factors) > len(_FACTORS) else ""
         association_priority, fairshare = association(account, owner, partition)
         yield {
             "id": shown,
@@ -159,7 +162,7 @@ def _jobs(
             "accrue_time": int(accruing) if accruing.isdigit() else None,
             "time_limit": limit,
             "tres": requested,
-            "qos": qos,
+            "qos": qos if own_qos in ("", "(null)") else own_qos,
             "association_priority": association_priority,
             "fairshare": fairshare,
         }
