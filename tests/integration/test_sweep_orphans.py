@@ -168,17 +168,17 @@ def test_newborn_are_spared_by_default(cluster):
         ("--exempt-user", "alice"),
         ("--exempt-group", "alice"),
         ("--exempt-command", "keep*"),
-        ("--exempt-rule", "starts_with(command, 'supervisor') && host == 'node1'"),
+        ("--exempt-rule", "starts_with(command, 'keeper') && host == 'node1'"),
     ],
     ids=lambda exemption: exemption[0],
 )
 def test_exemption_covers_orphans_strays_and_their_children(cluster, exemption):
     parent = "(exec -a child sleep 600) & exec -a {} sleep 600"
-    plant(cluster, "supervisor1", env=job_variables("slurm", "7001"), command=parent.format("supervisor1"))
-    plant(cluster, "supervisor2", command=parent.format("supervisor2"))
+    plant(cluster, "keeper1", env=job_variables("slurm", "7001"), command=parent.format("keeper1"))
+    plant(cluster, "keeper2", command=parent.format("keeper2"))
     wait_until(lambda: len(cluster.processes("alice", "^child")) == 2, "the children")
     exempt = left(cluster)
-    plant(cluster, "goalsupervisor", user="bob", env=job_variables("slurm", "7002"))
+    plant(cluster, "goalkeeper", user="bob", env=job_variables("slurm", "7002"))
     assert results(sweep(cluster, "slurm", "--strays", "kill", *exemption), "spared") == places(exempt)
     assert (left(cluster), left(cluster, "bob")) == (exempt, set())
 
