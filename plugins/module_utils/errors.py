@@ -36,8 +36,8 @@ class HostError(JobwardenError):
 
 
 class UnreachableError(HostError):
-    """A host could not be reached, or did not answer in time."""
+    """A host is dead or cut off, or did not answer in time."""
 
 
 class SetupError(HostError):
-    """The way that we reach a host is wrong: another machine answers, or as a user who cannot see enough."""
+    """A fault that an admin can mend: a name, a key, sudo, Python, or another machine answering in the host's place."""

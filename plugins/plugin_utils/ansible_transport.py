@@ -13,15 +13,15 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ansible import constants
-from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.errors import AnsibleError
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.playbook.play_context import PlayContext
 from ansible.plugins.loader import become_loader, connection_loader
 
-from ..module_utils.errors import HostError, SetupError, UnreachableError
-from ..module_utils.hosts.transports import wire
+from ..module_utils.errors import SetupError, UnreachableError
+from ..module_utils.hosts.transports import failures, wire
 from ..module_utils.hosts.transports.base import InProcess, Request
-from ..module_utils.hosts.transports.openssh import Client
+from ..module_utils.hosts.transports.openssh import SAY_WHY, Client
 from ..module_utils.hosts.transports.sessions import Session, SessionTransport, is_this_host
 from ..module_utils.node import settings
 from .inventory import CONTROLLER, Inventory
@@ -148,10 +148,9 @@ class AnsibleTransport(SessionTransport):
         except TimeoutError:
             raise UnreachableError(host, f"{connection.transport} timed out after {deadline:g} s") from None
         except AnsibleError as error:
-            kind = UnreachableError if isinstance(error, AnsibleConnectionFailure) else HostError
-            raise kind(host, wire.complaint(None, str(error).encode(errors="replace"))) from None
+            raise failures.classify(host, None, str(error)) from None
         if not wire.is_answered(stdout):
-            raise HostError(host, wire.complaint(status, stderr or stdout))
+            raise failures.classify(host, status, (stderr or stdout).decode(errors="replace"))
         return wire.decode(host, stdout)
 
 
@@ -163,7 +162,8 @@ def _ssh_command(connection: Any, command: str) -> Sequence[bytes]:
     if option("password") or option("pkcs11_provider") or option("reconnection_retries"):
         return ()
     connection.host = option("host")
-    return list(connection._build_command(option("ssh_executable"), "ssh", connection.host, command))
+    program, *arguments = connection._build_command(option("ssh_executable"), "ssh", connection.host, command)
+    return [program, *map(str.encode, SAY_WHY), *arguments]
 
 
 def _within(seconds: float, work: Callable[[], Any]) -> Any:

@@ -17,8 +17,8 @@ from typing import Any
 import paramiko
 from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
 
-from ..module_utils.errors import UnreachableError, UsageError
-from ..module_utils.hosts.transports import wire
+from ..module_utils.errors import UsageError
+from ..module_utils.hosts.transports import failures, wire
 from ..module_utils.hosts.transports.sessions import Session, SessionTransport, time_left
 
 _KNOWN_HOSTS = {
@@ -48,7 +48,7 @@ class Paramiko(SessionTransport):
                 channel.exec_command(self.command)
             except (paramiko.SSHException, OSError, EOFError, ValueError) as error:
                 time_left(end)
-                raise UnreachableError(host, f"ssh failed: {error or 'the connection closed'}") from None
+                raise failures.classify(host, None, f"ssh failed: {error}" if str(error) else "") from None
             return _Channel(channel, opened.pop_all())
 
     def _connect(self, target: str, opened: contextlib.ExitStack, end: float, jumps: int) -> paramiko.Transport:
@@ -80,7 +80,14 @@ class Paramiko(SessionTransport):
         identities: Any = [path for path in settings.get("identityfile", ()) if os.path.exists(path)]
         left = time_left(end)
         timeouts: Any = dict.fromkeys(("timeout", "banner_timeout", "auth_timeout"), left)
-        client.connect(name, port, user or settings.get("user"), key_filename=identities, sock=sock, **timeouts)
+        try:
+            client.connect(name, port, user or settings.get("user"), key_filename=identities, sock=sock, **timeouts)
+        except paramiko.SSHException:
+            # PAM's reason for a refusal comes as a banner, which paramiko forgets once it is hung up on.
+            banner = getattr(getattr(client.get_transport(), "auth_handler", None), "banner", None) or b""
+            if denial := failures.NO_JOB.search(banner.decode(errors="replace")):
+                raise paramiko.AuthenticationException(denial[0]) from None
+            raise
         transport = client.get_transport()
         assert transport
         return transport

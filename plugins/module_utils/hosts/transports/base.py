@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...errors import HostError, JobwardenError, UsageError
+from ...errors import HostError, JobwardenError, SetupError, UsageError
 
 Request = Mapping[str, object]
 LONGEST_DEADLINE = 86400
@@ -34,7 +34,7 @@ class InProcess(Transport):
         try:
             return handle(request)
         except (JobwardenError, OSError) as error:
-            raise HostError(host, str(error)) from None
+            raise SetupError(host, str(error)) from None
 
 
 def check_time(what: str, seconds: float) -> None:

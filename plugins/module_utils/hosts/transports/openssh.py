@@ -9,11 +9,13 @@ import select
 import subprocess
 from collections.abc import Sequence
 
-from ...errors import UnreachableError
+from ...errors import SetupError
 from . import wire
 from .sessions import Session, SessionTransport, time_left
 
 _KEPT_OF_STDERR = 1 << 16
+# Under a site's LogLevel QUIET or ERROR, ssh would not say why it failed, or would leave out what PAM said.
+SAY_WHY = ("-o", "LogLevel=INFO")
 
 
 class OpenSSH(SessionTransport):
@@ -23,7 +25,7 @@ class OpenSSH(SessionTransport):
 
     def open(self, host: str, end: float) -> Session:
         # -T: a terminal would mangle the program. BatchMode: a thousand password prompts help no one.
-        return Client(host, ["ssh", "-T", "-o", "BatchMode=yes", "--", host, self.command])
+        return Client(host, ["ssh", "-T", "-o", "BatchMode=yes", *SAY_WHY, "--", host, self.command])
 
 
 class Client:
@@ -34,7 +36,7 @@ class Client:
         try:
             self._process = process = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0)
         except OSError as error:
-            raise UnreachableError(host, f"ssh cannot be started: {error.strerror}") from None
+            raise SetupError(host, f"{os.fsdecode(argv[0])} cannot be started: {error.strerror}") from None
         assert process.stdin and process.stdout and process.stderr
         self._input, self._output, self._errors = (
             each.fileno() for each in (process.stdin, process.stdout, process.stderr)

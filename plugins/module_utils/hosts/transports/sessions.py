@@ -9,9 +9,9 @@ import threading
 import time
 from typing import Any, Protocol
 
-from ...errors import HostError, UnreachableError
+from ...errors import SetupError, UnreachableError
 from ...hostlist import same_host
-from . import wire
+from . import failures, wire
 from .base import InProcess, Request, Transport
 
 LARGEST_REPLY = 1 << 28
@@ -96,6 +96,6 @@ def _reply(host: str, session: Session, end: float) -> bytes:
         if b"\n" in chunk and wire.is_answered(output):
             return bytes(output)
         if len(output) > LARGEST_REPLY:
-            raise HostError(host, f"its reply is longer than {LARGEST_REPLY >> 20} MB")
+            raise SetupError(host, f"its reply is longer than {LARGEST_REPLY >> 20} MB")
     status, stderr = session.ending(end)
-    raise (UnreachableError if status in (255, None) else HostError)(host, wire.complaint(status, stderr))
+    raise failures.classify(host, status, stderr.decode(errors="replace"))

@@ -13,20 +13,33 @@ import zlib
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-from ...errors import HostError
+from ...errors import SetupError
 from ...node.handler import MARKER
 from .base import Request
+from .failures import NO_PYTHON
 
 PACKAGE = __name__.rsplit(".", 3)[0]
 
 # What the handler imports, as a module or as a package with all that is in it.
 _NODE_CODE = ("errors", "decide", "node")
 
+USUAL_PYTHON = "/usr/bin/python3"
+# RHEL 8 and SLES 15 have 3.6 as python3, and any newer one beside it.
+_PYTHONS = " ".join(
+    f"{directory}/python{version}"
+    for directory in ("/usr/bin", "/usr/local/bin")
+    for version in ("3", "3.[1-9][0-9]", "3.9")
+)
+# A Python that is too old leaves before it has read any input, so the next one can have all of it.
+_START = (
+    "import os, sys; sys.version_info < (3, 9) and ("
+    f'os.write(2, (sys.executable + " is older than 3.9" + os.linesep).encode()), os._exit({NO_PYTHON})); '
+    "exec(eval(sys.stdin.buffer.readline()))"
+)
+
 # The first line of input is this loader. Then come the modules as bytecode and, for another Python, as source.
 _LOADER = """
 import marshal, os, sys, zlib
-if sys.version_info < (3, 9):
-    sys.exit("%s is Python %d.%d, and jobwarden needs 3.9 or later" % (sys.executable, *sys.version_info[:2]))
 from _frozen_importlib import ModuleSpec
 from _frozen_importlib_external import MAGIC_NUMBER
 bytecode, source = map(sys.stdin.buffer.read, SIZES)
@@ -49,8 +62,16 @@ os._exit(0)  # every reply has been flushed, and tidying up would cost a tenth o
 
 
 def command(python: str) -> str:
-    """For any login shell. -I keeps the environment and the working directory from choosing what root runs."""
-    return f"{python} -I -S -c {shlex.quote('import sys; exec(eval(sys.stdin.buffer.readline()))')}"
+    """What starts a handler, in any login shell. Unless `python` is a site's own choice, it looks for a usable one."""
+    # -I keeps the environment and the working directory from choosing what root runs.
+    if python != USUAL_PYTHON and not python.startswith("auto"):
+        return f"{python} -I -S -c {shlex.quote(_START)}"
+    search = (
+        f'for python in {_PYTHONS}; do if [ -x "$python" ]; then "$python" -I -S -c "$1"; status=$?; '
+        f"[ $status = {NO_PYTHON} ] || exit $status; fi; done; "
+        f"echo none in /usr/bin or /usr/local/bin is 3.9 or later >&2; exit {NO_PYTHON}"
+    )
+    return f"/bin/sh -c {shlex.quote(search)} jobwarden {shlex.quote(_START)}"
 
 
 @functools.cache
@@ -93,20 +114,12 @@ def decode(host: str, output: bytes) -> Any:
     try:
         answer = json.loads(line)
     except ValueError:
-        raise HostError(host, "its reply was garbled") from None
+        raise SetupError(host, "its reply was garbled") from None
     if "error" in answer:
-        raise HostError(host, answer["error"])
+        raise SetupError(host, answer["error"])
     return answer["reply"]
 
 
 def is_answered(output: bytes | bytearray) -> bool:
     start = output.rfind(b"\n" + MARKER.encode())
     return start >= 0 and output.find(b"\n", start + 1) >= 0
-
-
-def complaint(status: int | None, stderr: bytes) -> str:
-    """Why a handler gave no reply."""
-    said = stderr.decode(errors="replace").strip().splitlines()[-1:]
-    if status == 127:
-        return f"it has no Python there ({''.join(said)})"
-    return said[0].strip()[:300] if said else f"the connection closed without a reply (exit status {status})"
