@@ -31,7 +31,7 @@ _MOST_JUMPS = 8
 class Paramiko(SessionTransport):
     def __init__(self, python: str) -> None:
         super().__init__()
-        self.command = wire.command(python)
+        self.python = python
         logging.getLogger("paramiko").addHandler(logging.NullHandler())  # or it prints a traceback for each dead host
         files = Path("~/.ssh/config").expanduser(), Path("/etc/ssh/ssh_config")
         try:
@@ -45,7 +45,7 @@ class Paramiko(SessionTransport):
                 transport = self._connect(host, opened, end, _MOST_JUMPS)
                 channel = transport.open_session(timeout=time_left(end))
                 channel.settimeout(time_left(end))
-                channel.exec_command(self.command)
+                channel.exec_command(wire.command(self.python))
             except (paramiko.SSHException, OSError, EOFError, ValueError) as error:
                 time_left(end)
                 raise failures.classify(host, None, f"ssh failed: {error}" if str(error) else "") from None
@@ -89,7 +89,8 @@ class Paramiko(SessionTransport):
                 raise paramiko.AuthenticationException(denial[0]) from None
             raise
         transport = client.get_transport()
-        assert transport
+        if transport is None:
+            raise EOFError
         return transport
 
 

@@ -1,8 +1,10 @@
 """One set of tests for both of the command line's transports."""
 
+import re
+
 import pytest
 
-from tests.integration.cleaning import LEAK, job_variables, left, plant
+from tests.integration.cleaning import LEAK, job_variables, left, plant, serial
 
 LAB = {"nodes": 2, "schedulers": "slurm"}
 CONFIG = "/home/root/.ssh/config"
@@ -47,7 +49,7 @@ def test_key_that_only_the_agent_has_is_used(cluster, clean, orphan):
     agent = {"SSH_AUTH_SOCK": "/tmp/agent"}
     cluster.run("ssh-add /tmp/key; rm .ssh/id_ed25519", env=agent)
     try:
-        assert clean(status=1)["hosts"]["unreachable"] == cluster.nodes
+        assert clean("7001", "--leftovers-only", status=1)["hosts"]["failed"] == cluster.nodes
         clean(env=agent)
     finally:
         cluster.run(". /tmp/agent.env; ssh-agent -k; mv /tmp/key .ssh/id_ed25519")
@@ -61,7 +63,7 @@ def test_host_key_that_is_unknown_wrong_or_revoked_is_refused(cluster, clean, or
         "/tmp/known", known.format(**{name: cluster.file(path).read_text().strip() for name, path in keys.items()})
     )
     with cluster.temporary(CONFIG, "GlobalKnownHostsFile /tmp/known\n", mode=0o600):
-        assert "node2" in clean(status=1)["hosts"]["unreachable"]
+        assert "node2" in clean("7001", "--leftovers-only", status=1)["hosts"]["failed"]
     assert left(cluster) == {orphan}
 
 
@@ -86,6 +88,25 @@ def test_banner_and_noisy_start_up_file_do_not_matter(cluster, clean, orphan):
 
 @pytest.mark.parametrize(("python", "words"), [("/opt/none", "it has no Python"), ("/bin/true", "without a reply")])
 def test_node_without_a_usable_python_is_named(cluster, clean, orphan, python, words):
-    result = clean("7001", "--python", python, status=1)
+    result = clean("7001", "--leftovers-only", "--python", python, status=1)
     assert result["hosts"]["failed"] == cluster.nodes
     assert words in result["msg"]
+
+
+def test_job_is_not_deleted_while_a_fault_that_can_be_mended_hides_its_host(cluster):
+    job = serial(cluster, "slurm")
+    faults = {
+        "HostName no-such-host": "resol|not known",
+        "User nobody": "denied|uthentication",
+        "GlobalKnownHostsFile /dev/null": "Host key|known_hosts",
+    }
+    for option, words in faults.items():
+        with cluster.temporary(CONFIG, f"LogLevel QUIET\n{option}\n", mode=0o600):
+            for transport in ("openssh", "paramiko"):
+                done = cluster.run(["jobwarden", "cleanup", "--transport", transport, job], check=False)
+                assert re.search(f"node1: .*({words}).*Nothing was changed", done.stderr)
+    # Without sudo's leave, through Ansible's own plugins.
+    inventory = cluster.write("/tmp/hosts", "[compute]\nnode1 ansible_user=bob ansible_become=true\n", mode=0o644)
+    done = cluster.playbook("cleanup_job", "-i", inventory, job=job, check=False)
+    assert re.search("node1: .*sudo.*Nothing was changed", done.stdout)
+    assert cluster.queue("slurm") == {job: "R"}

@@ -23,7 +23,7 @@ class ScriptedHead(Head):
         super().__init__()
         self.answers, self.asked = answers, []
 
-    def run_all(self, commands):
+    def _execute(self, commands):
         lines = [" ".join(command.argv) for command in commands]
         self.asked += lines
         return [self._answer(line) for line in lines]

@@ -5,7 +5,9 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import os
 import signal
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -33,7 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--fanout", type=int, default=fleet.FANOUT, metavar="N", help="hosts at once (default %(default)s)"
     )
-    group.add_argument("--python", metavar="PATH", help="on the nodes (default /usr/bin/python3)")
+    group.add_argument(
+        "--python", metavar="PATH", help="on the nodes (by default, the first one found that is 3.9 or later)"
+    )
     group.add_argument("--transport", choices=("openssh", "paramiko"), default="openssh", help="(default %(default)s)")
 
 
@@ -46,9 +50,21 @@ def hosts(
         # The work must outlast our terminal: deleting a job hangs up the salloc shell in which this was typed.
         before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
         try:
-            yield fleet.Fleet(opened, deadline, fanout, progress=progress.say)
+            reached = fleet.Fleet(opened, deadline, fanout, progress=progress.say)
+            yield reached
         finally:
             signal.signal(signal.SIGHUP, before)
+        if reached.was_refused and os.geteuid() != 0:
+            _wait_out_the_penalty()
+
+
+def _wait_out_the_penalty() -> None:
+    """So that a user who runs us again and again does not get this host locked out of the nodes."""
+    from ..hosts.guest import PENALTY_SECONDS
+
+    progress.say("a login was refused; waiting until sshd has forgotten it")
+    time.sleep(PENALTY_SECONDS)
+    progress.say("")
 
 
 def _transport(name: str) -> Callable[[str], SessionTransport]:

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,6 +11,8 @@ from typing import Any, NamedTuple
 from ..errors import UsageError
 from ..node.commands import Command, Output
 from .transports.base import InProcess, Transport, check_time
+
+_SPEAKER = re.compile(r"^\w+: (?:error: |warning: )?")
 
 
 class Facts(NamedTuple):
@@ -41,6 +44,17 @@ class Head:
         self._asked = time.monotonic()
         # What every log entry of this run says about who is behind it, and why. A front may add to it.
         self.log_fields: dict[str, object] = {"who": self.facts.who}
+        self.notes: list[str] = []  # for the result: what was odd, and did not stop the work
+        # Complaints that leave a command's answer whole. A scheduler's back end adds those that it knows.
+        listed = [str(words).strip() for words in self.facts.settings.get("harmless_complaints", ())]
+        self.harmless = [re.compile(re.escape(words)) for words in listed if words]
+        self._ahead: list[Command] = []
+        self._answered_ahead: list[tuple[Command, Output]] = []
+
+    def note(self, text: str) -> None:
+        """Add to `notes`, once."""
+        if text not in self.notes:
+            self.notes.append(text)
 
     def call(self, operation: str, **arguments: object) -> Any:
         # The margin lets a command's own time limit speak first: its message names the command.
@@ -54,9 +68,35 @@ class Head:
         return self.run_all([command])[0]
 
     def run_all(self, commands: Sequence[Command]) -> list[Output]:
-        """Run commands side by side, in one visit."""
+        """Run commands side by side, in one visit. Harmless complaints move from their standard error to `notes`."""
+        if commands and [command for command, _ in self._answered_ahead] == list(commands):
+            answered, self._answered_ahead = self._answered_ahead, []
+            return [output for _, output in answered]
+        ahead, self._ahead = self._ahead, []
+        if ahead == list(commands):
+            ahead = []
+        outputs = [self._without_harmless(output) for output in self._execute([*commands, *ahead])]
+        if ahead:
+            self._answered_ahead = list(zip(ahead, outputs[len(commands) :]))
+        return outputs[: len(commands)]
+
+    def run_ahead(self, commands: Sequence[Command]) -> None:
+        """Have these run beside the next commands. Their outputs are kept for one `run_all` of just these."""
+        self._ahead = list(commands)
+
+    def _execute(self, commands: Sequence[Command]) -> list[Output]:
         replies = self.call("run", commands=commands, timeout=self.timeout, environment=self.environment)
         return [Output(*reply) for reply in replies]
+
+    def _without_harmless(self, output: Output) -> Output:
+        kept = []
+        for line in output.stderr.splitlines(keepends=True):
+            if any(pattern.search(line) for pattern in self.harmless):
+                # Each of Slurm's commands makes the same complaint under its own name.
+                self.note(f"The scheduler complains, but answers in full: {_SPEAKER.sub('', line).strip()}")
+            else:
+                kept.append(line)
+        return output._replace(stderr="".join(kept))
 
     def read(self, *paths: str) -> list[str | None]:
         """Small text files; None for one that is not there."""

@@ -24,7 +24,8 @@ DEFAULTS: dict[str, Any] = {
     "log_shared": False,  # the directories beside log_dir are other hosts'
     "log_syslog": "",  # the socket that gets a copy of each entry
     "min_uid": 1000,
-    "python": "/usr/bin/python3",
+    "python": "/usr/bin/python3",  # with this value, a newer one is looked for if it is missing or too old
+    "harmless_complaints": [],  # a scheduler's answer is trusted despite a line that has any of these texts
     # For everything that ends processes unasked: sweeps, epilogs and event rules.
     "pause_file": "/etc/jobwarden/pause",
     "enforce": True,  # if not, they only report on this host

@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 from ..decide.runs import Run
 from ..errors import SchedulerError, UsageError
 from ..hosts.head import Head
+from ..hosts.resolver import Node
 from ..node.commands import Command, Output
 
 if TYPE_CHECKING:
+    from ..hosts.guest import Access
     from .dialect import Dialect
 
 
@@ -69,6 +71,8 @@ class Job(NamedTuple):
     hosts: tuple[str, ...] = ()  # the one that runs the job script is first
     submitted: float | None = None
     started: float | None = None
+    ended: float | None = None  # only of a run that is over
+    has_unnamed_hosts: bool = False  # a past run may have had more than `hosts`: qacct names only a loose job's first
     restarts: int = 0  # at least 1 if it was requeued, where the scheduler does not count
     requeuing: bool = False  # it is ENDING, but will wait again unless it is deleted
     notified: bool = False  # the scheduler warns it before killing it
@@ -106,6 +110,19 @@ def families(jobs: Iterable[Job]) -> dict[str, list[Job]]:
         for number in {job.number, job.run.job}:
             found.setdefault(number, []).append(job)
     return found
+
+
+def held_hosts_between(runs: Iterable[Job], since: float, until: float, numbers: Sequence[str]) -> list[Job]:
+    """Those runs that were going on at some moment of that time, and have one of the numbers if any are given."""
+    wanted = set(numbers)
+    # Accounts keep whole seconds, and round down.
+    return [
+        job
+        for job in runs
+        if (job.started or 0) <= until
+        and (job.ended is None or job.ended + 1 > since)
+        and (not wanted or job.number in wanted or job.run.job in wanted)
+    ]
 
 
 class Selector(NamedTuple):
@@ -153,6 +170,8 @@ class Scheduler(ABC):
     name: ClassVar[str]
     proven: ClassVar[bool] = False  # tested against the real thing, so sweeps may act on its listing
     shows_deletion: ClassVar[bool] = False  # a deleted job is at once unlisted, ENDING or ENDED
+    # The commands that `nodes` runs, if it knows more than names. A fleet has them run beside the first other command.
+    node_commands: Sequence[Command] = ()
 
     def __init__(self, head: Head) -> None:
         self.head = head
@@ -181,6 +200,17 @@ class Scheduler(ABC):
     def hosts(self) -> list[str]:
         """Every host that can run jobs, whatever its state."""
 
+    def nodes(self) -> list[Node]:
+        """The same as `hosts`, with where each is and whether it is up."""
+        return [Node(name) for name in self.hosts()]
+
+    def access(self) -> Access:
+        """How the caller, an ordinary user, can get onto the hosts."""
+        from ..hosts.guest import Access
+
+        owner = self.head.users(self.head.facts.uid)[self.head.facts.uid]
+        return Access({host: () for job in self.jobs(owner=owner) if job.alive for host in job.hosts})
+
     def describe(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
         """Like `jobs`, with the fields that a person wants to see."""
         return self.jobs(selectors, owner)
@@ -196,6 +226,14 @@ class Scheduler(ABC):
     def similar_ids(self, selector: Selector) -> list[str]:
         """The listed ids that an unlisted id may have been meant for."""
         return []
+
+    def past_runs(self, since: float, until: float, owner: str | None = None, numbers: Sequence[str] = ()) -> list[Job]:
+        """The runs that the accounts say held hosts at some moment of that time, with a row for each run of a job.
+
+        Each has `run`, `owner`, `hosts` (in no promised order), `started` and, unless it still runs, `ended`.
+        Raise SchedulerError if no accounts are kept.
+        """
+        raise SchedulerError(f"jobwarden cannot read the accounts of {self.name}")
 
     def dialect(self) -> Dialect:
         raise UsageError(f"jobwarden cannot submit to {self.name}")

@@ -1,5 +1,6 @@
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import SchedulerError, UsageError
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node.commands import Output
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import State
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.gridengine import GridEngine, qstat
 
@@ -105,3 +106,49 @@ def test_malformed_id_is_refused(text):
 def test_id_covers_waiting_tasks_only_where_they_overlap(text, covered):
     (job,) = qstat.parse_table(listing(row("qw", more="<tasks>1-9:2</tasks>")))
     assert GridEngine.parse_id(text).covers(job) == covered
+
+
+@pytest.mark.parametrize("wrapper", ["<element>{}</element>", "<>{}</>", "{}"])
+def test_details_are_read_with_any_wrapper_or_none(wrapper):
+    fields = "<JB_job_number>{}</JB_job_number><JB_owner>{}</JB_owner><JB_uid>1</JB_uid><JB_submission_time/>"
+    jobs = "".join(wrapper.format(fields.format(*job)) for job in ((7, "alice"), (8, "bob")))
+    found = qstat.parse_details(f"<detailed_job_info><djob_info>{jobs}</djob_info></detailed_job_info>")
+    assert {number: detail.owner for number, detail in found.items()} == {"7": "alice", "8": "bob"}
+
+
+def test_failing_because_no_job_is_known_is_an_answer_and_no_other_failure_is():
+    unknown = "Following jobs do not exist: 7, 8\n"
+    engine = scripted("gridengine", {"qstat": [Output(1, "", unknown), Output(1, "", f"commlib error\n{unknown}")]})
+    assert engine.jobs([engine.parse_id("7")]) == []
+    with pytest.raises(SchedulerError, match="commlib"):
+        engine.jobs([engine.parse_id("7")])
+
+
+def test_waiting_row_of_open_cluster_scheduler_has_its_submission_time():
+    waiting = row("qw").replace("JAT_start_time", "JAT_submission_time").replace(":01<", ":01.123456<")
+    assert qstat.parse_table(listing(waiting))[0].submitted == 1798873321
+
+
+def test_thousands_of_ids_cost_one_table():
+    engine = scripted("gridengine", {"qstat -xml -j": details("alice"), "qstat -xml -u": listing(row())})
+    (job,) = engine.jobs([engine.parse_id(str(number)) for number in range(1, 2500)])
+    assert (job.uid, job.hosts) == (1, ("n1",))
+    assert sum(line.startswith("qstat -xml -u") for line in engine.head.asked) == 1
+
+
+def account(host, start, end, pe="mpi", date="2027-01-02 07:00:{:02}.500000"):
+    started, ended = (date.format(second) if second is not None else "-/-" for second in (start, end))
+    fields = {"hostname": host, "owner": "alice", "jobname": "x", "jobnumber": 7, "taskid": "undefined"}
+    fields |= {"qsub_time": date.format(0), "start_time": started, "end_time": ended, "granted_pe": pe, "slots": 2}
+    return "=" * 62 + "\n" + "".join(f"{name:<13}{value}   \n" for name, value in fields.items())
+
+
+@pytest.mark.parametrize(
+    "date", ["Sat Jan  2 07:00:{:02} 2027", "2027-01-02 07:00:{:02}.5", "01/02/2027 07:00:{:02}.5"]
+)
+def test_past_runs_are_told_apart_and_gather_the_hosts_of_their_tasks(date):
+    records = [("n2", 2, 9), ("n1", 1, 10), ("n1", None, None), ("n4", 10, 20), ("n3", 10, 20), ("n1", 40, 50)]
+    engine = scripted("gridengine", {"qacct": "".join(account(*record, date=date) for record in records)})
+    zero = 1798873200
+    runs = [(run.hosts, run.started - zero, run.ended - zero) for run in engine.past_runs(zero, zero + 30)]
+    assert runs == [(("n1", "n2"), 1, 10), (("n3", "n4"), 10, 20)]

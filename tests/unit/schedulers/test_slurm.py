@@ -1,10 +1,14 @@
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import SchedulerError, UsageError
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.resolver import HostState, Node
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node import settings
 from ansible_collections.jobwarden.hpc.plugins.module_utils.node.commands import Command, Output
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import Job, Selector, State, trusted
-from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.slurm import Slurm, squeue
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.slurm import Slurm, squeue, whereabouts
 from hypothesis import given
 from hypothesis import strategies as st
+
+from tests.unit.scripted import scripted
 
 ROW = {
     "JobID": "9",
@@ -88,3 +92,93 @@ spans = st.builds(
 def test_selector_covers_a_row_exactly_when_they_share_a_task(selected, listed):
     job = Job("7_[x]", "7", None, "x", "alice", State.PENDING, "PD", (listed,))
     assert Selector("7_[y]", "7", (selected,)).covers(job) == bool(set(selected) & set(listed))
+
+
+@pytest.mark.parametrize(("state", "ended"), [("COMPLETED", 300), ("RUNNING", None), ("COMPLETING", None)])
+def test_end_time_is_given_only_once_it_is_no_forecast(state, ended):
+    assert parse(reply(State=state, EndTime="300"))[0].ended == ended
+
+
+@pytest.mark.parametrize(
+    ("line", "harmless"),
+    [
+        ("error: Ignoring ControlMachine since SlurmctldHost is set.", True),
+        ("error: NodeNames=n[1-4] CPUs=7 match no Sockets, Sockets*CoresPerSocket. Resetting CPUs.", True),
+        ('error: The option "CgroupAutomount" is defunct, please remove it from cgroup.conf.', True),
+        ("error: KillWait 1 specified more than once, latest value used", True),
+        ("warning: JobContainerType has been replaced with NamespaceType and will be removed", True),
+        ("error: Invalid user: alice", False),
+        ("error: Munge decode failed: Expired credential", False),
+        ("error: slurm_receive_msg: Zero Bytes were transmitted or received", False),
+        ("error: Invalid job format specification: Sluid", False),
+        ("error: Malformed RPC of type RESPONSE_JOB_INFO(2004) received", False),
+    ],
+)
+def test_only_a_complaint_about_configuration_is_a_note(line, harmless):
+    slurm = scripted("slurm", {"squeue": Output(0, "", f"squeue: {line}\n")})
+    if harmless:
+        assert slurm.jobs() == []
+        assert slurm.head.notes == [f"The scheduler complains, but answers in full: {line.partition(': ')[2]}"]
+    else:
+        with pytest.raises(SchedulerError, match=line[:20]):
+            slurm.jobs()
+
+
+def test_site_can_list_more_harmless_lines_and_a_failure_stays_one(monkeypatch):
+    monkeypatch.setattr(settings, "load", lambda: {**settings.DEFAULTS, "harmless_complaints": ["Quota (home)", " "]})
+    warning = "NOTICE: Quota (home) is nearly used up\n"
+    slurm = scripted("slurm", {"squeue": [Output(0, "", warning), Output(1, "", warning), Output(0, "", "odd one\n")]})
+    assert slurm.jobs() == []
+    for words in ("exit status 1", "odd one"):
+        with pytest.raises(SchedulerError, match=words):
+            slurm.jobs()
+
+
+@pytest.mark.parametrize(
+    ("words", "state"),
+    [
+        ("idle", HostState.UP),
+        ("mixed+drain", HostState.UP),
+        ("idle+power_down", HostState.UP),  # it has only been asked to
+        ("idle+cloud+powered_down", HostState.OFF),
+        ("down+powered_down+not_responding", HostState.OFF),
+        ("allocated+powered_down", HostState.DOWN),
+        ("allocated+not_responding+powering_up", HostState.DOWN),
+        ("idle+powering_down", HostState.DOWN),
+        ("down", HostState.DOWN),
+    ],
+)
+def test_state_of_a_node(words, state):
+    separator = whereabouts.COMMAND.argv[-1].rpartition(":")[2]
+    row = "".join(cell + separator for cell in ("gpu1", "n1", "10.0.0.1", words, "none")) + "\n"
+    assert whereabouts.parse(row * 2) == [Node("gpu1", "n1", "10.0.0.1", state, words)]
+
+
+def test_requeued_task_that_squeue_folds_into_its_array_gets_its_own_row(monkeypatch):
+    monkeypatch.setattr(squeue, "Listing", lambda fields: LISTING)
+    waiting = {"State": "PENDING", "NodeList": "", "BatchHost": "n/a"}
+    answers = {
+        "squeue --all --local --noheader --states=all --array": "7\n7\n7\n9\n",
+        "squeue": [
+            reply(JobID="7", JobArrayID="7_[1-4%2]", ArrayTaskID="1-4%2", **waiting),
+            reply(RestartCnt="1", **waiting),
+        ],
+    }
+    slurm = scripted("slurm", answers)
+    rows = [(job.id, job.run.job, job.restarts) for job in slurm.jobs([slurm.parse_id("7")])]
+    assert rows == [("7_[1,3-4%2]", "7", 0), ("7_2", "9", 1)]
+    assert slurm.head.asked[-1].endswith("--jobs=9")
+
+
+def test_past_runs_are_those_that_held_hosts_in_that_time():
+    rows = (
+        "7_2|9|alice|2001|REQUEUED|n[1-2]|100|110|150",
+        "7_2|9|alice|2001|RUNNING|n3|150|160|Unknown",
+        "7_[3-4]|7|alice|2001|PENDING|None assigned|100|Unknown|Unknown",
+        "8|8|bob|2002|CANCELLED by 0|None assigned|100|150|150",
+        "5|5|bob|2002|COMPLETED|n1|10|20|149",
+        "6|6|bob|2002|COMPLETED|n1|10|201|300",
+    )
+    runs = scripted("slurm", {"sacct": "\n".join(rows)}).past_runs(150.5, 200)
+    found = [(job.run.job, job.uid, job.hosts, job.started, job.ended) for job in runs]
+    assert found == [("9", 2001, ("n1", "n2"), 110, 150), ("9", 2001, ("n3",), 160, None)]

@@ -14,6 +14,8 @@ LONGEST_DEADLINE = 86400
 
 
 class Transport:
+    python = ""  # on the hosts, if it is the same for all of them
+
     def prepare(self, host: str) -> None:
         """Do the set-up for a host that is not safe in a thread."""
 

@@ -21,25 +21,25 @@ SAY_WHY = ("-o", "LogLevel=INFO")
 class OpenSSH(SessionTransport):
     def __init__(self, python: str) -> None:
         super().__init__()
-        self.command = wire.command(python)
+        self.python = python
 
     def open(self, host: str, end: float) -> Session:
         # -T: a terminal would mangle the program. BatchMode: a thousand password prompts help no one.
-        return Client(host, ["ssh", "-T", "-o", "BatchMode=yes", *SAY_WHY, "--", host, self.command])
+        return Client(host, ["ssh", "-T", "-o", "BatchMode=yes", *SAY_WHY, "--", host, wire.command(self.python)])
 
 
 class Client:
-    """A Session over the standard streams of an ssh process."""
+    """A Session over the standard streams of ssh or the like. It gets `patience` seconds to leave by itself."""
 
-    def __init__(self, host: str, argv: Sequence[str | bytes]) -> None:
+    def __init__(self, host: str, argv: Sequence[str | bytes], patience: float = 0) -> None:
+        self._patience = patience
         pipe = subprocess.PIPE
         try:
             self._process = process = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0)
         except OSError as error:
             raise SetupError(host, f"{os.fsdecode(argv[0])} cannot be started: {error.strerror}") from None
-        assert process.stdin and process.stdout and process.stderr
         self._input, self._output, self._errors = (
-            each.fileno() for each in (process.stdin, process.stdout, process.stderr)
+            each.fileno() for each in (process.stdin, process.stdout, process.stderr) if each
         )
         os.set_blocking(self._input, False)
         os.set_blocking(self._errors, False)
@@ -86,4 +86,8 @@ class Client:
     def close(self) -> None:
         """The handler exits when its input closes."""
         with self._process:
+            if self._patience and self._process.stdin:
+                self._process.stdin.close()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self._process.wait(self._patience)
             self._process.kill()

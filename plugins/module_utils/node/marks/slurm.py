@@ -44,7 +44,8 @@ def _array(env: Environment) -> Run | None:
 
 def _supervision(stepd: Suspect) -> Supervision | None:
     title = " ".join(stepd.argv)
-    if stepd.uid != 0 or title.endswith("infinity"):  # that one only keeps the systemd scope open
+    # These two run no job: one keeps the systemd scope open, and the other a job's namespaces.
+    if stepd.uid != 0 or title.rstrip().endswith(("infinity", ":namespace]")):
         return None
     step = _STEP.search(title)
     return Supervision(Run("slurm", step[1] if step else "?"))

@@ -5,13 +5,14 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from ...errors import SchedulerError, UsageError
 from ...hosts.head import Head
-from ...node.commands import Command
-from ..base import Deletion, Job, Scheduler, Selector, parse_tasks
+from ...hosts.resolver import HostState, Node
+from ...node.commands import Command, Output
+from ..base import Deletion, Job, Scheduler, Selector, held_hosts_between, parse_tasks, trusted
 from . import qstat
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class GridEngine(Scheduler):
     name = "gridengine"
     proven = True
     shows_deletion = True
+    node_commands = (Command(["qconf", "-sel"]), Command(["qselect", "-qs", "u"]))
 
     def __init__(self, head: Head) -> None:
         super().__init__(head)
@@ -72,12 +74,17 @@ class GridEngine(Scheduler):
         if selectors is None or len(selectors) <= _IDS_PER_COMMAND:
             return self._jobs(selectors, owner)
         # Details take 4 kB a job. To the row of one that has never started and is no array, they add only the uid.
-        rows = [job for job in self.poll(selectors) if job.native_state in ("qw", "hqw") and not job.tasks]
-        uids = self.head.uids(*{job.owner for job in rows})
+        numbers = {selector.number for selector in selectors}
+        rows = [job for job in qstat.parse_table(self.ask(self.listing("-g", "t"))) if job.number in numbers]
+        waiting = [job for job in rows if job.native_state in ("qw", "hqw") and not job.tasks]
+        uids = self.head.uids(*{job.owner for job in waiting})
         plain = {
-            job.number: job._replace(uid=uids[job.owner], array_size=1) for job in rows if uids[job.owner] is not None
+            job.number: job._replace(uid=uids[job.owner], array_size=1)
+            for job in waiting
+            if uids[job.owner] is not None
         }
-        return [*self._jobs([each for each in selectors if each.number not in plain], owner), *plain.values()]
+        details = self._details(sorted(numbers - plain.keys()))
+        return [*self._with_details(rows, details), *plain.values()]
 
     def describe(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
         return self._jobs(selectors, owner, "-r")
@@ -90,6 +97,11 @@ class GridEngine(Scheduler):
         from . import qacct
 
         return qacct.history(self.head, selectors)
+
+    def past_runs(self, since: float, until: float, owner: str | None = None, numbers: Sequence[str] = ()) -> list[Job]:
+        from . import qacct
+
+        return held_hosts_between(qacct.past_runs(self.head, since, until, owner, numbers), since, until, numbers)
 
     def dialect(self) -> Dialect:
         from .qsub import Qsub
@@ -105,24 +117,27 @@ class GridEngine(Scheduler):
         numbers = tuple(dict.fromkeys(selector.number for selector in selectors))
         # The table is asked for by owner, which the details give. Once that is known, the two run side by side.
         known = self._owners.get(numbers) if len(numbers) <= _IDS_PER_COMMAND else None
-        replies = self.ask_all([_question(numbers), table(known)]) if known else []
-        details = self._details(numbers, *replies[:1])
+        outputs = self.head.run_all([_question(numbers), table(known)]) if known else []
+        details = self._details(numbers, *outputs[:1])
         if not details:
             return []
         owners = self._owners[numbers] = ",".join(sorted({detail.owner for detail in details.values()}))
-        xml = replies[1] if owners == known else self.ask(table(owners))
-        rows = [job for job in qstat.parse_table(xml) if job.number in details]
+        xml = trusted(table(owners), outputs[1]) if owners == known else self.ask(table(owners))
+        return self._with_details(qstat.parse_table(xml), details)
+
+    def _with_details(self, table: Sequence[Job], details: Mapping[str, qstat.Detail]) -> list[Job]:
+        rows = [job for job in table if job.number in details]
         # `qstat -j` cannot be filtered, so it tells a job that has just ended from one that the table hides.
         hidden = self._details(sorted(details.keys() - {job.number for job in rows}))
         if hidden:
             raise SchedulerError(f"qstat knows job {min(hidden)} but leaves it out of its listing, which is partial")
         return [job._replace(**details[job.number]._asdict()) for job in rows]
 
-    def _details(self, numbers: Sequence[str], reply: str | None = None) -> dict[str, qstat.Detail]:
+    def _details(self, numbers: Sequence[str], output: Output | None = None) -> dict[str, qstat.Detail]:
         details: dict[str, qstat.Detail] = {}
         for start in range(0, len(numbers), _IDS_PER_COMMAND):
-            xml = self.ask(_question(numbers[start : start + _IDS_PER_COMMAND])) if reply is None else reply
-            details.update(qstat.parse_details(xml))
+            question = _question(numbers[start : start + _IDS_PER_COMMAND])
+            details.update(qstat.parse_details(qstat.details_reply(question, output or self.head.run(question))))
         # -j also matches job names.
         return {number: details[number] for number in numbers if number in details}
 
@@ -136,6 +151,15 @@ class GridEngine(Scheduler):
 
     def hosts(self) -> list[str]:
         return self.ask(Command(["qconf", "-sel"])).split()
+
+    def nodes(self) -> list[Node]:
+        # qselect fails when no queue is in that state. If it fails for another reason, every host is simply tried.
+        names, unheard = self.head.run_all(self.node_commands)
+        down = {instance.partition("@")[2] for instance in unheard.stdout.split()}
+        return [
+            Node(name, state=HostState.DOWN, reason="its queues are in state u") if name in down else Node(name)
+            for name in trusted(self.node_commands[0], names).split()
+        ]
 
     def notice(self, jobs: Sequence[Job]) -> float:
         instances = sorted({f"{job.queue}@{job.hosts[0]}" for job in jobs if job.notified and job.hosts})

@@ -11,9 +11,11 @@ from xml.etree import ElementTree
 
 from ...decide.runs import Run
 from ...errors import SchedulerError
+from ...node.commands import Command, Output
 from .. import xml_reply
-from ..base import Job, State, parse_tasks
+from ..base import Job, State, parse_tasks, trusted
 
+_ALL_UNKNOWN = re.compile(r"(?:error: )?Following jobs do not exist:[\d,\s]*")
 _RANGE = ("min", "max", "step")
 # The first letter that a state has decides: dr is ending, hr is running, Eqw is an error.
 _STATES = (
@@ -97,7 +99,7 @@ def _job(fields: Mapping[str, str], queue: str, limit: str | None) -> Job:
             native_state=letters,
             tasks=parse_tasks(tasks) if tasks else (),
             queue=queue,
-            submitted=epoch(fields.get("JB_submission_time")),
+            submitted=epoch(fields.get("JB_submission_time") or fields.get("JAT_submission_time")),
             started=epoch(fields.get("JAT_start_time")),
             restarts=int("R" in letters),
             slots=int(fields.get("granted_pe") or fields.get("slots") or 0),
@@ -116,11 +118,30 @@ def epoch(text: str | None) -> float | None:
     return float(text[:10])
 
 
+def jobs_in(section: ElementTree.Element) -> list[ElementTree.Element]:
+    """Some versions wrap each job in a tag with no name, or in none. Then a job's fields begin with its number."""
+    if section.find("JB_job_number") is None:
+        return list(section)
+    jobs: list[ElementTree.Element] = []
+    for field in section:
+        if field.tag == "JB_job_number" or not jobs:
+            jobs.append(ElementTree.Element("element"))
+        jobs[-1].append(field)
+    return jobs
+
+
+def details_reply(command: Command, output: Output) -> str:
+    """The XML of `qstat -xml -j`. Open Cluster Scheduler 9.2 gives none, and fails, if it knows none of the jobs."""
+    if output.status == 1 and _ALL_UNKNOWN.fullmatch((output.stdout + output.stderr).strip()):
+        return "<unknown_jobs/>"
+    return trusted(command, output)
+
+
 def parse_details(xml: str) -> dict[str, Detail]:
     """`qstat -xml -j`, by job number."""
     details = {}
     for section in elements(xml, "djob_info", roots=("detailed_job_info", "unknown_jobs")):
-        for job in section:
+        for job in jobs_in(section):
             fields = {child.tag: child.text or "" for child in job}
             try:
                 submitted = epoch(fields["JB_submission_time"]) or 0

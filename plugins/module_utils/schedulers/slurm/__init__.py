@@ -4,28 +4,37 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from ... import hostlist
 from ...errors import SchedulerError, UsageError
-from ..base import Deletion, Job, Scheduler, Selector, State, parse_tasks, trusted
-from . import squeue
+from ...hosts.head import Head
+from ...hosts.resolver import Node
+from ..base import Deletion, Job, Scheduler, Selector, State, held_hosts_between, parse_tasks, trusted
+from . import complaints, folded_tasks, squeue, whereabouts
 
 if TYPE_CHECKING:
+    from ...hosts.guest import Access
     from ..dialect import Dialect
 
 _ID = re.compile(r"([1-9]\d{0,9})(?:_(\d{1,10})|_\[([\d,:-]+)(?:%\d+)?\]|\+(0|[1-9]\d{0,3}))?", re.ASCII)
 _ALREADY_GONE = re.compile(r"Invalid job id specified|already completing or completed|already finished")
 # Beyond this many ids, one listing of everything is cheaper than a filter.
 _IDS_PER_COMMAND = 2000
+_FOR_SRUN = ("PATH", "LD_LIBRARY_PATH", "SLURM_CONF")
 
 
 class Slurm(Scheduler):
     name = "slurm"
     proven = True
     shows_deletion = True
+    node_commands = (whereabouts.COMMAND,)
+
+    def __init__(self, head: Head) -> None:
+        super().__init__(head)
+        head.harmless.append(complaints.ABOUT_CONFIGURATION)
 
     def is_configured(self) -> bool:
         usual = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
@@ -57,10 +66,27 @@ class Slurm(Scheduler):
             pass
         if re.fullmatch(r"[\d_+]+\.\w+", text):
             raise UsageError(f"{text} is a step, and jobwarden works on whole jobs. Write {text.partition('.')[0]}.")
+        if re.fullmatch(r"s[0-9A-Z]{13}", text):
+            raise UsageError(f"{text} is a SLUID. Write the job's id, which `squeue -j {text} -o %i` shows.")
         raise UsageError(f"{text!r} is not a Slurm job id. Write 1234, 1234_5 for a task, 1234_[1-9] or 1234+1.")
 
     def jobs(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
-        return self._jobs(selectors, owner, squeue.FIELDS, squeue.job)
+        jobs = self._jobs(selectors, owner, squeue.FIELDS, squeue.job)
+        # In a listing of everything, a folded task's earlier run passes for one that is over, which it is.
+        return self._with_folded_tasks(jobs) if selectors else jobs
+
+    def _with_folded_tasks(self, jobs: list[Job]) -> list[Job]:
+        arrays = folded_tasks.waiting_arrays(jobs)
+        raw_ids: set[str] = set()
+        for start in range(0, len(arrays), _IDS_PER_COMMAND):
+            raw_ids.update(self.ask(folded_tasks.raw_ids(arrays[start : start + _IDS_PER_COMMAND])).split())
+        folded = sorted(raw_ids - {job.run.job for job in jobs})
+        tasks = []
+        # Asked for without their array, they have no row to be folded into.
+        for start in range(0, len(folded), _IDS_PER_COMMAND):
+            some = [Selector(raw, raw) for raw in folded[start : start + _IDS_PER_COMMAND]]
+            tasks += self._jobs(some, None, squeue.FIELDS, squeue.job)
+        return folded_tasks.unfolded(jobs, tasks) if tasks else jobs
 
     def describe(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
         from . import details
@@ -71,6 +97,12 @@ class Slurm(Scheduler):
         from . import details
 
         return details.parse_accounts(self.ask(details.accounts(selectors)))
+
+    def past_runs(self, since: float, until: float, owner: str | None = None, numbers: Sequence[str] = ()) -> list[Job]:
+        from . import accounts
+
+        command = accounts.command(since, until, owner, numbers if len(numbers) <= _IDS_PER_COMMAND else ())
+        return held_hosts_between(accounts.parse(self.ask(command)), since, until, numbers)
 
     def dialect(self) -> Dialect:
         from .sbatch import Sbatch
@@ -103,7 +135,27 @@ class Slurm(Scheduler):
                 "Slurm cannot force one job out of the queue. It leaves when its node answers, or is set down "
                 "(scontrol update nodename=NODE state=down reason=...), which ends every job on that node."
             )
-        output = self.head.run(squeue.command("scancel", *(selector.id for selector in selectors)))
+        recurring = self._from_scrontab(selectors)
+        others = [selector.id for selector in selectors if selector.number not in recurring]
+        deletion = self._cancel(others) if others else Deletion("")
+        if recurring:
+            job = min(recurring)
+            raise SchedulerError(
+                f"job {job} comes from a scrontab, and deleting it would disable its line there. To end only this run, "
+                f"use `scontrol requeue {job}` and then clean its leftovers. To end it for good, use scancel."
+            )
+        return deletion
+
+    def _from_scrontab(self, selectors: Sequence[Selector]) -> set[str]:
+        if "enable" not in self.config.get("ScronParameters", "").lower():
+            return set()
+        numbers = {selector.number for selector in selectors}
+        output = self.head.run(squeue.command("scontrol", "show", "job", *(numbers if len(numbers) == 1 else ())))
+        records = re.split(r"^JobId=(\d+) ", output.stdout, flags=re.MULTILINE)
+        return numbers & {number for number, text in zip(records[1::2], records[2::2]) if "\n   CronJob=Yes" in text}
+
+    def _cancel(self, ids: Sequence[str]) -> Deletion:
+        output = self.head.run(squeue.command("scancel", *ids))
         lines = output.stderr.splitlines()
         refusals = [line for line in lines if not _ALREADY_GONE.search(line)]
         if any("error" in line for line in refusals) or (output.status != 0 and (refusals or not lines)):
@@ -111,7 +163,23 @@ class Slurm(Scheduler):
         return Deletion(output.words)
 
     def hosts(self) -> list[str]:
-        return hostlist.expand(self.ask(squeue.command("sinfo", "--all", "--noheader", "--format=%N")))
+        return [node.name for node in self.nodes()]
+
+    def nodes(self) -> list[Node]:
+        return whereabouts.parse(self.ask(whereabouts.COMMAND))
+
+    def access(self) -> Access:
+        from ...hosts.guest import Access
+
+        ways_in: dict[str, Sequence[str]] = {}
+        for job in self.jobs(owner=str(self.head.facts.uid)):
+            for node in job.hosts if job.state in (State.RUNNING, State.SUSPENDED) else ():
+                if job.native_state == "RUNNING":
+                    ways_in[node] = _inside(job, node)
+                else:
+                    ways_in.setdefault(node, ())
+        # pam_slurm_adopt needs this flag, and nothing else on the head tells of it.
+        return Access(ways_in, needs_a_job="contain" in self.config.get("PrologFlags", "").lower())
 
     def notice(self, jobs: Sequence[Job]) -> float:
         return float(self.config["KillWait"].split()[0]) if jobs else 0
@@ -130,6 +198,16 @@ class Slurm(Scheduler):
 
     def drain(self, hosts: Sequence[str], reason: str) -> None:
         self.ask(squeue.command("scontrol", "update", f"nodename={','.join(hosts)}", "state=drain", f"reason={reason}"))
+
+
+def _inside(job: Job, node: str) -> list[str]:
+    """The words that run a program in a step of its own, which takes nothing from the job's other steps."""
+    # In a job's shell, variables would give srun that job's size. Only those that say where Slurm is are kept.
+    kept = [f"{name}={value}" for name, value in os.environ.items() if name.startswith(_FOR_SRUN)]
+    return [
+        *("env", "-i", *kept, "srun", f"--jobid={job.run.job}", f"--nodelist={node}", "--nodes=1", "--ntasks=1"),
+        *("--overlap", "--mpi=none", "--cpu-bind=none", "--chdir=/", "--job-name=jobwarden", "--quiet"),
+    ]
 
 
 def _for_scancel(number: str, ranges: Sequence[range]) -> str:

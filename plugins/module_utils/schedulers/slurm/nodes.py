@@ -34,12 +34,11 @@ class Listing(squeue.Listing):
         super().__init__(_FIELDS, separator)
 
     def command(self, *options: str) -> Command:
-        layout = ",".join(f"{field}:{self.separator}" for field in self.fields)
-        return squeue.command("sinfo", "--all", "--local", "--Node", "--noheader", f"--Format={layout}", *options)
+        return self.of_nodes(*options)
 
     def queues(self, text: str) -> list[Queue]:
         queues = []
-        for partition, host, available, state, cpus, load, reason in self.rows(text):
+        for partition, host, available, state, cpus, load, reason in self.rows(text, "sinfo"):
             try:
                 used, _, _, slots = map(int, cpus.split("/"))
             except ValueError:

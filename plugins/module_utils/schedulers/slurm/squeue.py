@@ -14,23 +14,24 @@ from ..base import Job, State, parse_tasks
 
 FIELDS = (
     *("JobID", "JobArrayID", "ArrayJobID", "ArrayTaskID", "HetJobID", "Name", "UserName", "UserID", "State", "Reason"),
-    *("Partition", "NodeList", "BatchHost", "SubmitTime", "StartTime", "RestartCnt", "TimeUsed"),
+    *("Partition", "NodeList", "BatchHost", "SubmitTime", "StartTime", "RestartCnt", "TimeUsed", "EndTime"),
 )
 
 _STATES = {
-    **dict.fromkeys(("PENDING", "REQUEUED", "REQUEUE_FED"), State.PENDING),
+    **dict.fromkeys(("PENDING", "REQUEUED", "REQUEUE_FED", "EXPEDITING"), State.PENDING),
     **dict.fromkeys(("REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"), State.HELD),
     **dict.fromkeys(("RUNNING", "CONFIGURING", "RESIZING", "SIGNALING"), State.RUNNING),
     **dict.fromkeys(("SUSPENDED", "STOPPED"), State.SUSPENDED),
     **dict.fromkeys(("COMPLETING", "STAGE_OUT"), State.ENDING),
     **dict.fromkeys(("COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED"), State.ENDED),
     **dict.fromkeys(("BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY"), State.ENDED),
+    "REVOKED": State.UNKNOWN,  # another cluster of the federation has started it, and may still be running it
 }
 
 
 def command(*argv: str) -> Command:
     """A Slurm command with whole task lists, epoch times, and none of the variables that filter or redirect it."""
-    # Without SQUEUE_ARRAY_UNIQUE, a requeued task is folded into its array's row and its raw id is not shown.
+    # SQUEUE_ARRAY_UNIQUE gives a requeued task a row of its own, but only in 22.05: see folded_tasks.
     return Command(
         argv,
         env={"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0", "SQUEUE_ARRAY_UNIQUE": "1"},
@@ -46,14 +47,20 @@ class Listing:
         self.separator = separator or f"|{os.urandom(4).hex()}|"
 
     def command(self, *options: str) -> Command:
-        layout = ",".join(f"{field}:{self.separator}" for field in self.fields)
-        return command("squeue", "--all", "--local", "--noheader", f"--Format={layout}", *options)
+        return command("squeue", "--all", "--local", "--noheader", self._format(), *options)
 
-    def rows(self, text: str) -> Iterator[list[str]]:
+    def of_nodes(self, *options: str) -> Command:
+        """The same for sinfo, with a row for each node in each partition."""
+        return command("sinfo", "--all", "--local", "--Node", "--noheader", self._format(), *options)
+
+    def _format(self) -> str:
+        return "--Format=" + ",".join(f"{field}:{self.separator}" for field in self.fields)
+
+    def rows(self, text: str, program: str = "squeue") -> Iterator[list[str]]:
         *cells, rest = text.split(self.separator)
         width = len(self.fields)
         if len(cells) % width or rest != ("\n" if cells else ""):
-            raise SchedulerError("squeue's listing is cut short or is not what was asked for")
+            raise SchedulerError(f"{program}'s listing is cut short or is not what was asked for")
         for start in range(0, len(cells), width):
             row = cells[start : start + width]
             row[0] = row[0].removeprefix("\n")
@@ -63,7 +70,7 @@ class Listing:
 def job(row: Sequence[str]) -> Job:
     """A row that begins with FIELDS."""
     raw, shown, array, tasks, leader, name, owner, uid, native, reason, partition, nodes, batch = row[:13]
-    submitted, started, restarts, used = row[13:17]
+    submitted, started, restarts, used, ended = row[13:18]
     state = _STATES.get(native, State.UNKNOWN)
     if state is State.PENDING and reason.startswith("JobHeld"):
         state = State.HELD
@@ -84,6 +91,7 @@ def job(row: Sequence[str]) -> Job:
             hosts=tuple(sorted(hosts, key=lambda host: host != batch)),
             submitted=float(submitted),
             started=float(started) if started.isdigit() and not waiting else None,  # else it is an estimate
+            ended=float(ended) if ended.isdigit() and state is State.ENDED else None,  # else it is the time limit
             restarts=int(restarts),
             requeuing=state is State.ENDING and restarts != "0" and used == "0:00",  # the time is the next run's
             notified=True,
