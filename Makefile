@@ -3,14 +3,15 @@ PYTHON ?= $(shell /usr/bin/python3 -c 'import ensurepip, sys; assert sys.version
 BIN := $(CURDIR)/.venv/bin
 # The cluster tests mostly wait, so more workers than cores pay off. Each starts a cluster of its own.
 WORKERS ?= 4
+ROOT := $(filter 0,$(shell id -u))
 # As root the tests get a pid namespace, so nothing that they start can outlive them or signal this machine.
-ISOLATE := $(if $(filter 0,$(shell id -u)),unshare --pid --fork --mount-proc --kill-child tini --)
+ISOLATE := $(if $(ROOT),unshare --pid --fork --mount-proc --kill-child tini --)
 export PATH := $(BIN):$(PATH)
 
 .PHONY: test lint demo bench sandbox dist
 
 test: lint
-	tests/lab/install.sh --if-root
+	$(if $(ROOT),tests/lab/install.sh && tests/lab/image.sh)
 	$(BIN)/python -m compileall -q plugins
 	$(ISOLATE) $(BIN)/pytest -n $(WORKERS) --dist loadfile
 
@@ -28,8 +29,9 @@ bench: .venv/test-tools
 	$(BIN)/python -m compileall -q plugins
 	$(BIN)/python -m benchmarks $(if $(CDEL),--cdel $(CDEL)) $(ONLY)
 
+# `make sandbox RELEASE=current` gives Debian 13, with systemd and PAM.
 sandbox: .venv/product
-	@tests/lab/sandbox.sh
+	@LAB_RELEASE=$(RELEASE) tests/lab/sandbox.sh
 
 dist: .venv/test-tools
 	$(BIN)/ansible-galaxy collection build --force --output-path dist </dev/null

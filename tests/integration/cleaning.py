@@ -8,7 +8,7 @@ from tests.lab.cluster import wait_until
 LEAK = "mpich ssh setsid"
 ON_NODE1 = {"gridengine": ("-q", "all.q@node1"), "slurm": ("-w", "node1")}
 ONE_PORT = "export MPIEXEC_PORT_RANGE=50000:50100"  # as sites with firewalls do; every launch then gets the first
-NOT_SSHD = r"^(?!sshd: |.* -I -S -c )"
+NOT_SSHD = r"^(?!sshd(-session|-auth)?: |.* -I -S -c )"
 
 
 def clean(cluster, scheduler, *arguments, **options):

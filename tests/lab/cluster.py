@@ -1,6 +1,7 @@
 """The test cluster, driven from Python. It reads /proc itself and uses none of the product's code."""
 
 import contextlib
+import importlib
 import json
 import os
 import re
@@ -39,26 +40,53 @@ def wait_until(condition, what, seconds=60):
     return value
 
 
-class Cluster:
-    """A context manager. `settings` are lab.sh's variables without LAB_, in lower case."""
+def _user_of(directory):
+    """The effective uid of the process in a directory of /proc, or its real uid if it runs setuid root."""
+    return directory.stat().st_uid or int(re.search(rb"(?m)^Uid:\t(\d+)", (directory / "status").read_bytes())[1])
 
-    def __init__(self, nodes=4, binds=(), **settings):
+
+def _is_user_manager(directory):
+    return re.search(r"/user@\d+\.service/init\.scope$", (directory / "cgroup").read_text())
+
+
+def _driver(scheduler):
+    """The module of drivers/ that knows a scheduler's own commands."""
+    return importlib.import_module(f"{__package__}.drivers.{scheduler}")
+
+
+class Cluster:
+    """A context manager. `settings` are lab.sh's variables without LAB_, in lower case.
+
+    `release="current"` gives Debian 13 with systemd and PAM. `binds` are directories of this machine to show on every
+    host, and `path` directories to put on every host's PATH.
+    """
+
+    def __init__(self, nodes=4, binds=(), path=(), **settings):
         self.nodes = [f"node{number}" for number in range(1, nodes + 1)]
-        self.schedulers = [name for name in SCHEDULERS if name in settings.get("schedulers", name)]
+        self.release = settings.get("release", "classic")
+        parts = settings["schedulers"].split() if "schedulers" in settings else SCHEDULERS
+        self.schedulers = [name for name in parts if (ROOT / f"tests/lab/drivers/{name}.py").exists()]
         self.state = Path(tempfile.mkdtemp(prefix="jobwarden-lab-"))
         shown = {ROOT, Path(sys.prefix), Path(sys.base_prefix), *map(Path, binds)}
-        shown = {path for path in shown if not any(path != other and path.is_relative_to(other) for other in shown)}
+        shown = {each for each in shown if each != Path("/usr")}
+        shown = {each for each in shown if not any(each != other and each.is_relative_to(other) for other in shown)}
+        if self.release == "classic":  # which has this machine's /usr already
+            shown = {each for each in shown if not each.is_relative_to("/usr")}
+        else:  # where lab.sh lends the interpreter of a virtual environment
+            shown -= {Path("/usr/local")}
         self.env = {
             "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
             "LAB_STATE": str(self.state),
-            "LAB_BINDS": ":".join(str(path) for path in shown if not path.is_relative_to("/usr")),
-            "LAB_PATH": f"{sys.prefix}/bin",
+            "LAB_BINDS": ":".join(map(str, shown)),
+            "LAB_PATH": ":".join([f"{sys.prefix}/bin", *map(str, path)]),
+            **{name: os.environ[name] for name in ["LAB_IMAGES"] if name in os.environ},
             **{f"LAB_{name.upper()}": value for name, value in settings.items()},
         }
         self.spawned = []
 
     def __enter__(self):
         subprocess.run([LAB, "up", str(len(self.nodes))], env=self.env, check=True, stdout=subprocess.DEVNULL)
+        self.cgroups = (self.state / "cgroups").read_text().split()
         status = subprocess.check_output([LAB, "status"], env=self.env, text=True)
         self.inits = {host: int(pid) for host, pid in map(str.split, status.splitlines())}
         self.path = (self.state / "path").read_text().strip()
@@ -77,7 +105,9 @@ class Cluster:
         """What runs a command, given as a list or as a line of bash, on a host. It is what `lab.sh exec` does."""
         command = ["bash", "-c", command] if isinstance(command, str) else list(map(str, command))
         variables = {"PATH": self.path, "HOME": f"/home/{user}", "USER": user, "LOGNAME": user, "LANG": "C.UTF-8"}
+        joins = "".join(f"echo 0 >{cgroup.format(host=host)}/cgroup.procs && " for cgroup in self.cgroups)
         return [
+            *(("sh", "-c", joins + 'exec "$@"', "sh") if joins else ()),
             *("nsenter", "-t", str(self.inits[host]), "-p", "-m", "-u", "-n", "-i", "-C"),
             *("setpriv", "--reuid", user, "--regid", user, "--init-groups"),
             # A shell's background jobs ignore SIGINT, and pass that on.
@@ -144,16 +174,20 @@ class Cluster:
 
     # Processes
 
-    def processes(self, user="alice", matching="", hosts=None):
-        """A user's live processes whose command line matches a pattern."""
+    def processes(self, user="alice", matching="", hosts=None, managers=False):
+        """A user's live processes whose command line matches a pattern.
+
+        Her `systemd --user` and its `(sd-pam)` come and go with her logins, and are left out unless `managers` is set.
+        """
         found = set()
         for host in hosts or self.nodes:
             for directory in self.file("/proc", host).glob("[0-9]*"):
                 with contextlib.suppress(OSError):
-                    if directory.stat().st_uid == UIDS[user]:
+                    if _user_of(directory) == UIDS[user] and (managers or not _is_user_manager(directory)):
                         stat = (directory / "stat").read_bytes().rpartition(b") ")[2].split()
                         command = (directory / "cmdline").read_text(errors="replace").replace("\0", " ").strip()
-                        if stat and stat[0] not in b"ZX" and re.search(matching, command):
+                        # A process whose main thread has exited shows as a zombie while its other threads run.
+                        if stat and (stat[0] not in b"ZX" or int(stat[17]) > 1) and re.search(matching, command):
                             found.add(Process(host, int(directory.name), int(stat[19]), command))
         return found
 
@@ -167,12 +201,8 @@ class Cluster:
 
     def submit(self, scheduler, script, *options, nodes=1, user="alice", pe="loose"):
         """Submit lines of bash and return the job's id. Its output goes to the file that `output` reads."""
-        if scheduler == "slurm":
-            command = ["sbatch", "--parsable", "-N", nodes, "-o", "slurm.%A.out", "--open-mode=append", *options]
-        else:
-            parallel = ["-pe", pe, nodes] if nodes > 1 else []
-            command = ["qsub", "-terse", "-cwd", "-j", "y", "-o", "gridengine.$JOB_ID.out", *parallel, *options]
-        return re.match(r"\d+", self.run(command, user=user, stdin=f"#!/bin/bash\n{script}\n").stdout)[0]
+        command = _driver(scheduler).submit_command(options, nodes, pe)
+        return re.search(r"\d+", self.run(command, user=user, stdin=f"#!/bin/bash\n{script}\n").stdout)[0]
 
     def output(self, scheduler, job, user="alice"):
         file = self.state / f"home/{user}/{scheduler}.{job}.out"
@@ -191,26 +221,28 @@ class Cluster:
         self.wait_for_output(scheduler, job, times=nodes * ranks_per_host, user=user)
         return job
 
+    def start_workload(self, scheduler, name, *options, user="alice"):
+        """Run one of workloads.sh on two nodes and return the job's id once it has left something behind."""
+        job = self.submit(scheduler, f"exec /srv/bin/workloads.sh {name}", *options, nodes=2, user=user)
+        self.wait_for_output(scheduler, job, user=user)
+        return job
+
     def queue(self, scheduler):
         """The state of each listed job or task, by its id as `qdel` or `scancel` takes it."""
-        if scheduler == "slurm":
-            return dict(map(str.split, self.run(["squeue", "-ahr", "-o", "%i %t"]).stdout.splitlines()))
-        listing = self.run(["qstat", "-xml", "-u", "*", "-s", "a", "-g", "d"]).stdout
-        rows = [dict(re.findall(r"<(\w+)>([^<]*)</", row)) for row in listing.split("<job_list")[1:]]
-        return {row["JB_job_number"] + (f".{row['tasks']}" if "tasks" in row else ""): row["state"] for row in rows}
+        return _driver(scheduler).queue(self)
 
     def delete(self, scheduler, *jobs):
         """A plain delete, and the wait for the jobs to leave the queue."""
-        self.run(["scancel" if scheduler == "slurm" else "qdel", *jobs])
+        self.run([_driver(scheduler).DELETE, *jobs])
         wait_until(lambda: not self.queue(scheduler).keys() & set(jobs), f"{jobs} to leave the queue")
 
     def reset(self):
         """Empty the queues and end every ordinary user's process, so that the next test starts clean."""
-        deletes = {"gridengine": "qdel -f -u '*'", "slurm": "squeue -aho %F | xargs -r scancel"}
-        self.run("; ".join(deletes[scheduler] for scheduler in self.schedulers), check=False)
+        self.run("; ".join(_driver(scheduler).DELETE_ALL for scheduler in self.schedulers), check=False)
 
         def nothing_is_left():
             left = {p for user in UIDS if user != "root" for p in self.processes(user, hosts=["head", *self.nodes])}
+            left |= self.processes("root", "^odd-setuid")
             self.signal(left, signal.SIGKILL)
             return not left and not ("slurm" in self.schedulers and self.queue("slurm"))
 
@@ -220,9 +252,11 @@ class Cluster:
     def slurm_setting(self, line):
         """Replace or add a line of slurm.conf on every host for a while."""
         original = self.file("/etc/slurm/slurm.conf").read_text()
+        # Configless nodes have none, and are sent the head's.
+        hosts = [host for host in ["head", *self.nodes] if self.file("/etc/slurm/slurm.conf", host).exists()]
 
         def install(text):
-            for host in ["head", *self.nodes]:
+            for host in hosts:
                 # slurmd may be rereading it after the last change, and exits if it finds it empty.
                 draft = self.file(self.write("/etc/slurm/draft", text, host, mode=0o644), host)
                 draft.replace(draft.with_name("slurm.conf"))

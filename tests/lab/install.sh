@@ -1,13 +1,9 @@
 #!/bin/bash
 # Install the packages that the test cluster lacks, without starting or enabling any service on this machine.
 #
-#   install.sh [--if-root] [PACKAGE...]    by default, those in packages.txt; --if-root does nothing for other users
+#   install.sh [PACKAGE...]    by default, those in packages.txt
 set -euo pipefail
 
-if [[ ${1:-} == --if-root ]]; then
-    [[ $EUID == 0 ]] || exit 0
-    shift
-fi
 command -v dpkg-query >/dev/null || { echo "lab: the test cluster is built from Debian's packages" >&2; exit 1; }
 (($#)) || set -- $(grep -v '^#' "$(dirname "$0")/packages.txt")
 [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$@" 2>/dev/null | grep -cx installed) != "$#" ]] || exit 0

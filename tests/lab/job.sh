@@ -24,10 +24,16 @@ esac
 # The nodes share a few cores and one kernel.
 export OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_rmaps_base_oversubscribe=1
 export OMPI_MCA_rmaps_base_mapping_policy=node OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader,tcp OMPI_MCA_osc=^ucx
+export PRTE_MCA_rmaps_default_mapping_policy=node:oversubscribe PRTE_MCA_hwloc_default_binding_policy=none
 export UCX_TLS=tcp,self,sm
 
+plm=rsh
+[[ ! -e /usr/bin/prted ]] || plm=ssh # as Open MPI 5 names it
+# Slurm sets these to an option of srun, and the MPIs would give it to ssh.
+[[ $how != ssh ]] || unset HYDRA_LAUNCHER_EXTRA_ARGS I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS
+
 case $mpi/$how in
-    openmpi/ssh) /usr/bin/mpirun.openmpi --mca plm rsh --mca plm_rsh_disable_qrsh 1 -n $n "${program[@]}" ;;
+    openmpi/ssh) /usr/bin/mpirun.openmpi --mca plm $plm --mca plm_${plm}_disable_qrsh 1 -n $n "${program[@]}" ;;
     openmpi/native) /usr/bin/mpirun.openmpi -n $n "${program[@]}" ;;
     openmpi/srun) srun --mpi=pmix "${program[@]}" ;;
     openmpi/selfssh)

@@ -1,5 +1,6 @@
 #!/bin/bash
 # A shell on the head of a four-node test cluster, with this checkout's jobwarden. Leaving it ends the cluster.
+# lab.sh's settings apply, such as LAB_RELEASE=current.
 set -euo pipefail
 
 root=$(readlink -f "$(dirname "$0")/../..")
@@ -13,7 +14,7 @@ trap '[[ $EUID != 0 ]] || "$lab" down; rm -rf --one-file-system "$LAB_STATE"' EX
 "$lab" up
 cat <<END
 
-This is root on the head. Grid Engine and Slurm both run here. Try:
+This is root on the head of the ${LAB_RELEASE:-classic} cluster. Grid Engine and Slurm both run here. Try:
 
   sudo -iu alice qsub -cwd -pe loose 4 /srv/bin/job.sh mpich ssh setsid
   ansible-playbook cleanup_job.yml -e job=1 -e scheduler=gridengine

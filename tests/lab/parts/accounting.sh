@@ -1,12 +1,12 @@
 # Slurm's accounting database, which fairshare needs. Name it after slurm: LAB_SCHEDULERS="slurm accounting".
 
 configure_accounting() {
-    local etc=$S/etc/slurm
-    "$HERE/install.sh" slurmdbd mariadb-server
+    local etc=$SLURM_ETC
+    [[ $LAB_RELEASE != classic ]] || "$HERE/install.sh" slurmdbd mariadb-server
     # The accounts were written before the packages made this one.
     grep -q ^mysql: "$S/etc/passwd" || { getent passwd mysql >>"$S/etc/passwd" && getent group mysql >>"$S/etc/group"; }
     printf '%s\n' AccountingStorageType=accounting_storage/slurmdbd AccountingStorageHost=head >>"$etc/slurm.conf"
-    install -m 600 -o slurm -g slurm /dev/stdin "$etc/slurmdbd.conf" <<END
+    install -m 600 /dev/stdin "$etc/slurmdbd.conf" <<END
 DbdHost=head
 SlurmUser=slurm
 LogFile=/var/log/slurm/slurmdbd.log
@@ -15,6 +15,7 @@ StorageType=accounting_storage/mysql
 StorageHost=127.0.0.1
 StorageUser=slurm
 END
+    chown "$(owner slurm)" "$etc/slurmdbd.conf"
 }
 
 start_accounting() {
@@ -26,8 +27,10 @@ mariadb-install-db "${options[@]}" --skip-test-db
 setsid -f mariadbd "${options[@]}" --skip-grant-tables --bind-address=127.0.0.1 &>/var/log/mariadb.log </dev/null
 END
     wait_for 120 MariaDB on head mariadb-admin --no-defaults --host=127.0.0.1 ping
+    # slurmdbd would make it, but then goes on with a connection that MariaDB 11.8's library has left unusable.
+    on head mariadb-admin --no-defaults --host=127.0.0.1 create slurm_acct_db
     wait_for 120 munge on head munge -n
-    on head slurmdbd
+    start_daemon head slurmdbd slurmdbd
     wait_for 120 slurmdbd on head sacctmgr list cluster
     on head bash -eus "$ID" <<'END'
 sacctmgr -i add cluster "$1"

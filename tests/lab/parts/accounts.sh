@@ -1,5 +1,8 @@
 # Host names, users and SSH. Keys are new at each `up`.
 
+# For chown. A release's accounts need not have the numbers that they have on this machine.
+owner() { awk -F: -v user="$1" '$1 == user {print $3 ":" $4}' "$S/etc/passwd"; } # USER
+
 configure_accounts() { # HOST...
     local etc=$S/etc host user i=10 uid=2000
     mkdir -p "$etc/ssh"
@@ -7,12 +10,12 @@ configure_accounts() { # HOST...
     for host in "$@"; do echo "$NET.$((i++)) $host $host.lab.test"; done >>"$etc/hosts"
     printf '%s: files\n' passwd group shadow hosts services protocols >"$etc/nsswitch.conf"
     : >"$etc/resolv.conf"
-    : >"$etc/environment"
+    echo "PATH=$(<"$S/path")" >"$etc/environment"
     echo "PATH=$(<"$S/path"); export PATH" >"$etc/profile"
 
     echo root:x:0:0::/home/root:/bin/bash >"$etc/passwd"
-    { getent passwd sshd munge slurm sgeadmin mysql nobody || true; } >>"$etc/passwd"
-    { getent group root adm tty utmp crontab munge slurm sgeadmin mysql nogroup || true; } >"$etc/group"
+    system_accounts passwd >>"$etc/passwd"
+    { echo root:x:0: && system_accounts group; } >"$etc/group"
     for user in "${USERS[@]}"; do
         uid=$((uid + 1))
         echo "$user:x:$uid:$uid::/home/$user:/bin/bash" >>"$etc/passwd"
@@ -28,7 +31,6 @@ configure_accounts() { # HOST...
     printf '%s\n' 'BatchMode yes' 'KexAlgorithms curve25519-sha256' 'LogLevel ERROR' >"$etc/ssh/ssh_config"
     cat >"$etc/ssh/sshd_config" <<END
 HostKey /etc/ssh/lab_host_key
-UsePAM no
 PasswordAuthentication no
 PrintMotd no
 MaxStartups 200
@@ -39,7 +41,6 @@ END
         install -d -m 700 "$S/home/$user/.ssh"
         ssh-keygen -q -t ed25519 -N '' -C lab -f "$S/home/$user/.ssh/id_ed25519"
         cat "$S"/home/{root,"$user"}/.ssh/id_ed25519.pub >"$S/home/$user/.ssh/authorized_keys"
-        uid=$(awk -F: -v user="$user" '$1 == user {print $3}' "$etc/passwd")
-        chown -R "$uid:$uid" "$S/home/$user"
+        chown -R "$(owner "$user")" "$S/home/$user"
     done
 }

@@ -1,14 +1,14 @@
 # Grid Engine: one queue, all.q, and the parallel environments `loose` and `tight`.
 
 configure_gridengine() {
-    cp /usr/share/gridengine/default-bootstrap "$S/sge/common/bootstrap"
+    cp "$BASE/usr/share/gridengine/default-bootstrap" "$S/sge/common/bootstrap"
     if [[ ${LAB_SHEPHERD:-debian} == upstream ]]; then # Debian's wrapper in /usr/sbin drops argv[0]
         sed -i 's|^binary_path .*|binary_path /var/lib/gridengine/bin|' "$S/sge/common/bootstrap"
     fi
     echo head >"$S/sge/common/act_qmaster"
     sed -e 's|^mailer .*|mailer /bin/true|' -e 's|^load_report_time .*|load_report_time 00:00:05|' \
-        /usr/share/gridengine/default-configuration >"$S/sge/global"
-    chown -R sgeadmin:sgeadmin "$S/sge"
+        "$BASE/usr/share/gridengine/default-configuration" >"$S/sge/global"
+    chown -R "$(owner sgeadmin)" "$S/sge"
 }
 
 gridengine_is_ready() { [[ $(on head qstat -f | awk '/^all.q@/ && NF == 5 && $4 != "-NA-"' | wc -l) == "$1" ]]; }
@@ -18,7 +18,7 @@ start_gridengine() { # NODE...
     for host in head "$@"; do
         on "$host" install -d -o sgeadmin -g sgeadmin /var/spool/gridengine{,/execd,/qmaster,/spooldb}
     done
-    on head bash -eus "$@" <<'END'
+    on head bash -eus <<'END'
 export SGE_ROOT=/var/lib/gridengine SGE_CELL=default
 lib=/usr/lib/gridengine resources=/usr/share/gridengine/util/resources
 admin() { setpriv --reuid sgeadmin --regid sgeadmin --clear-groups "$@"; }
@@ -28,7 +28,10 @@ admin $lib/spooldefaults configuration $SGE_ROOT/default/global
 admin $lib/spooldefaults complexes $resources/centry
 admin $lib/spooldefaults usersets $resources/usersets
 admin $lib/spooldefaults managers sgeadmin root
-sge_qmaster </dev/null
+END
+    start_daemon head gridengine-master sge_qmaster
+    on head bash -eus "$@" <<'END'
+cd /tmp
 for _ in {1..300}; do qconf -sh >/dev/null 2>&1 && break; sleep 0.1; done
 hosts=$(IFS=,; echo "$*")
 qconf -ah "$hosts"
@@ -48,7 +51,7 @@ qconf -sq | sed -E "s/^(qname).*/\1 all.q/; s/^(hostlist).*/\1 $*/; s/^(pe_list)
 qconf -Aq conf
 rm conf
 END
-    for host in "$@"; do on "$host" sge_execd & done
+    for host in "$@"; do start_daemon "$host" gridengine-exec sge_execd & done
     wait
     wait_for 120 "Grid Engine" gridengine_is_ready $#
 }
