@@ -1,6 +1,8 @@
-"""Limits in Slurm's database split categories."""
+"""What needs Slurm's database: limits that split categories, and past runs."""
 
+from tests.integration.accounting import past_runs
 from tests.integration.watching import Watch, groups, held, sets
+from tests.lab.cluster import wait_until
 
 LAB = {"nodes": 1, "schedulers": "slurm accounting"}
 
@@ -17,3 +19,15 @@ def test_limits_on_accounts_users_and_a_qos_split_categories(cluster):
     assert watch.until("quota_added", name="physics/bob")["settings"] == {"MaxJobs": "2"}
     cluster.run("sacctmgr -i modify qos normal set maxjobspu=5")
     assert groups(cluster, "slurm") == sets((alice,), (bob,), (carol,))
+
+
+def test_accounts_give_each_run_of_a_requeued_job(cluster):
+    job = cluster.submit("slurm", "echo ready; sleep 600")
+    cluster.wait_for_output("slurm", job)
+    cluster.run(f"scontrol requeue {job}")
+    wait_until(lambda: cluster.queue("slurm")[job] == "PD", "the job to wait again")
+    cluster.run(f"scontrol update job={job} starttime=now")
+    cluster.wait_for_output("slurm", job, times=2)
+    first, second = wait_until(lambda: past_runs(cluster, "slurm", job, at_least=2), "both runs in the accounts")
+    assert (first["uid"], first["hosts"], second["hosts"], second["ended"]) == (2001, ["node1"], ["node1"], None)
+    assert first["started"] <= first["ended"] <= second["started"]

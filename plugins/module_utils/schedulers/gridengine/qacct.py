@@ -92,7 +92,9 @@ def _is_part_of(record: Job, run: Job) -> bool:
 
 
 def _records_that_ran(text: str) -> Iterator[Job]:
-    for record in re.split(r"^=+$", text, flags=re.MULTILINE)[1:]:
+    for record in re.split(r"^=+$", text, flags=re.MULTILINE):
+        if not record.lstrip().startswith(("qname ", "hostname ")):  # a line of = also heads the table of totals
+            continue
         # The first of each name counts: later lines hold the user's own text.
         fields = dict(reversed(re.findall(r"^(\w+) +(.*\S)", record, re.MULTILINE)))
         try:

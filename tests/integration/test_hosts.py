@@ -1,0 +1,22 @@
+"""Hosts as real sites have them: under other names, down, or powered off."""
+
+import time
+
+from tests.integration.accounting import past_runs
+from tests.lab.cluster import wait_until
+
+LAB = {"nodes": 2}
+
+
+def test_grid_engines_accounts_name_a_tight_jobs_hosts_and_a_loose_jobs_master(cluster):
+    began = int(time.time())
+    visit = 'for host in $(cut -d" " -f1 $PE_HOSTFILE); do qrsh -inherit $host true; done'
+    tight = cluster.submit("gridengine", visit, nodes=2, pe="tight")
+    loose = cluster.submit("gridengine", "true", nodes=2)
+    alone = cluster.submit("gridengine", "true")
+    wait_until(lambda: not cluster.queue("gridengine"), "the jobs to end")
+    runs = wait_until(lambda: past_runs(cluster, "gridengine", at_least=3), "the accounts")
+    found = {run["id"]: (len(run["hosts"]), run["has_unnamed_hosts"]) for run in runs}
+    assert found == {tight: (2, True), loose: (1, True), alone: (1, False)}
+    assert all(began <= run["started"] <= run["ended"] <= time.time() for run in runs)
+    assert [run["id"] for run in past_runs(cluster, "gridengine", loose, "999")] == [loose]
