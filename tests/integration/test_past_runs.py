@@ -1,4 +1,4 @@
-"""Hosts as real sites have them: under other names, down, or powered off."""
+"""Grid Engine's accounts. Those of Slurm are in test_mirror_accounting.py, which has its database."""
 
 import time
 
