@@ -8,18 +8,29 @@ ROOT := $(filter 0,$(shell id -u))
 ISOLATE := $(if $(ROOT),unshare --pid --fork --mount-proc --kill-child tini --)
 export PATH := $(BIN):$(PATH)
 
-.PHONY: test lint demo bench sandbox dist
+.PHONY: quick test test-all lab lint lint-python demo bench sandbox dist
 
-test: lint
-	$(if $(ROOT),tests/lab/install.sh && tests/lab/image.sh)
+# Needs no root and installs no system package.
+quick: lint-python
+	$(BIN)/pytest -q -n auto -m 'not slow and not installs' tests/unit
+
+test-all: SELECTION := -m ''
+test test-all: .venv/test-tools
+	$(MAKE) --no-print-directory --jobs 2 --output-sync lint lab
 	$(BIN)/python -m compileall -q plugins
-	$(ISOLATE) $(BIN)/pytest -n $(WORKERS) --dist loadfile
+	$(ISOLATE) $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(SELECTION)
 
-lint: .venv/test-tools
+# The classic cluster's packages, and the current cluster's image.
+lab:
+	$(if $(ROOT),tests/lab/install.sh && tests/lab/image.sh)
+
+lint-python: .venv/test-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/mypy extensions/eda
+
+lint: lint-python
 	ANSIBLE_COLLECTIONS_PATH=playbooks/collections $(BIN)/ansible-lint </dev/null 2>&1
 
 demo: .venv/product

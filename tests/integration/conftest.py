@@ -1,10 +1,34 @@
-"""Real clusters. Nothing in these tests signals a process outside one."""
+"""Real clusters. Nothing in these tests signals a process outside one.
+
+A test runs on the classic cluster unless its file's LAB names a release, or it has the mark `on`. With
+`on("current", "classic")`, `make test` runs it on the first and `make test-all` on both. The mark nearest to a test
+counts: a parameter's, then the function's, then the file's.
+"""
 
 import os
 
 import pytest
 
-from tests.lab.cluster import SCHEDULERS, Cluster
+from tests.lab.cluster import RELEASES, SCHEDULERS, Cluster
+
+
+def pytest_generate_tests(metafunc):
+    if "release" in metafunc.fixturenames and metafunc.definition.get_closest_marker("on"):
+        # Every test gets the same list, so that pytest groups them and a file starts each cluster once.
+        metafunc.parametrize("release", RELEASES, indirect=True, scope="module")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m is applied
+def pytest_collection_modifyitems(items):
+    for item in list(items):
+        if not hasattr(item, "callspec") or "release" not in item.callspec.params:
+            continue
+        marks = [mark for mark in item.callspec.marks if mark.name == "on"] or list(item.iter_markers("on"))
+        release, wanted = item.callspec.params["release"], marks[0].args
+        if release not in wanted:
+            items.remove(item)
+        elif release != wanted[0]:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -14,9 +38,14 @@ def needs_root():
 
 
 @pytest.fixture(scope="module")
-def lab(request, needs_root):
-    """One cluster for each test file, which may set LAB to the arguments of Cluster."""
-    with Cluster(**getattr(request.module, "LAB", {})) as cluster:
+def release(request):
+    return getattr(request, "param", "classic")
+
+
+@pytest.fixture(scope="module")
+def lab(request, needs_root, release):
+    """One cluster for each test file and release. The file may set LAB to the arguments of Cluster."""
+    with Cluster(**{"release": release, **getattr(request.module, "LAB", {})}) as cluster:
         yield cluster
 
 

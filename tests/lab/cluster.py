@@ -17,6 +17,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 LAB = ROOT / "tests/lab/lab.sh"
 UIDS = {"root": 0, "alice": 2001, "bob": 2002, "carol": 2003}
+PATIENCE = int(os.environ.get("LAB_PATIENCE", 1))  # more in the emulated guest
+RELEASES = ("current", "classic")
 SCHEDULERS = ("gridengine", "slurm")
 
 
@@ -33,10 +35,10 @@ class Process:
 
 def wait_until(condition, what, seconds=60):
     """Return the condition's first true value."""
-    end = time.monotonic() + seconds
+    end = time.monotonic() + seconds * PATIENCE
     while not (value := condition()):
         assert time.monotonic() < end, f"waited {seconds} s for {what}"
-        time.sleep(0.05)
+        time.sleep(0.05 * PATIENCE)
     return value
 
 
@@ -79,7 +81,7 @@ class Cluster:
             "LAB_STATE": str(self.state),
             "LAB_BINDS": ":".join(map(str, shown)),
             "LAB_PATH": ":".join([f"{sys.prefix}/bin", *map(str, path)]),
-            **{name: os.environ[name] for name in ["LAB_IMAGES"] if name in os.environ},
+            **{name: os.environ[name] for name in ["LAB_IMAGES", "LAB_PATIENCE"] if name in os.environ},
             **{f"LAB_{name.upper()}": value for name, value in settings.items()},
         }
         self.spawned = []
@@ -124,7 +126,7 @@ class Cluster:
             capture_output=True,
             text=True,
             errors="surrogateescape",
-            timeout=timeout,
+            timeout=timeout * PATIENCE,
         )
         assert not check or done.returncode == 0, f"{command}: exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         return done
@@ -287,6 +289,15 @@ class Cluster:
             subprocess.run([*link, "master", "br0"], check=True, env=self.env)
             for other in ["head", *self.nodes]:
                 self.run(["ip", "neigh", "flush", "all"], host=other)
+
+    @contextlib.contextmanager
+    def nfs_is_dead(self):
+        """Silence the server of the part `nfs` for a while."""
+        self.run("ip address del 10.77.0.254/32 dev eth0")
+        try:
+            yield
+        finally:
+            self.run("ip address add 10.77.0.254/32 dev eth0")
 
     @contextlib.contextmanager
     def frozen(self, host, matching, user="root"):

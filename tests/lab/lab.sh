@@ -16,6 +16,7 @@
 #   LAB_CONFIGLESS  yes (current's default): only the head has a slurm.conf; or no
 #   LAB_SHEPHERD    debian (default; ps shows "sge_shepherd -bg") or upstream ("sge_shepherd-JOB -bg")
 #   LAB_PAM         on current nodes: systemd (default, as Debian has it), adopt (pam_slurm_adopt instead), or both
+#   LAB_PATIENCE    how many times longer to wait for everything (default 1; guest.sh sets 10)
 #
 # /home and /srv are shared by all nodes. The network and its names exist only inside the cluster.
 set -euo pipefail
@@ -45,7 +46,7 @@ wait_for() { # SECONDS WHAT CMD...
     shift 2
     until "$@" >/dev/null 2>&1; do
         ((SECONDS < end)) || die "timed out waiting for $what (logs: $S/log)"
-        sleep 0.1
+        sleep "${LAB_PATIENCE:-1}e-1"
     done
 }
 

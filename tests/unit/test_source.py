@@ -17,6 +17,7 @@ for path in pathlib.Path(sys.argv[1], "module_utils").rglob("*.py"):
 """
 
 
+@pytest.mark.installs
 def test_all_logic_imports_on_python_3_9_with_only_the_standard_library():
     python = pythons.obtain("3.9") or pytest.skip("there is no Python 3.9, nor micromamba or uv to get one")
     imported = subprocess.check_output([python, "-I", "-S", "-B", "-c", IMPORT_ALL, ROOT / "plugins"], text=True)

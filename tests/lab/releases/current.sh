@@ -18,7 +18,7 @@ check_release() {
     [[ -n $UNIFIED ]] || die "systemd needs version 2 cgroups, and this machine has none mounted"
 }
 
-obtain_base() { "$HERE/install.sh" && "$HERE/image.sh"; }
+obtain_base() { "$HERE/install.sh" iproute2 openssh-client && "$HERE/image.sh"; }
 
 system_accounts() { grep -v ^root: "$BASE/etc/$1"; } # passwd|group
 
@@ -29,6 +29,9 @@ configure_release() { # NODE...
     # Not multi-user.target: the packages enable every daemon, and each part starts its own on the right hosts.
     printf '%s\n' '[Unit]' Requires=basic.target After=basic.target \
         'Wants=ssh.service systemd-logind.service systemd-user-sessions.service' >"$units/lab.target"
+    # slurmd closes every possible descriptor as it starts, which in guest.sh takes longer than systemd waits.
+    printf '%s\n' '[Service]' LimitNOFILE=4096 TimeoutStartSec=infinity |
+        install -D -m 644 /dev/stdin "$units/slurmd.service.d/lab.conf"
     echo UsePAM yes >>"$S/etc/ssh/sshd_config"
     echo 'SSHD_OPTS="-E /var/log/sshd.log"' >"$S/etc/default/ssh"
     for host in head "$@"; do tr -d - </proc/sys/kernel/random/uuid >"$S/node/$host/etc/machine-id"; done

@@ -74,6 +74,7 @@ def test_users_text_stays_text(maui):
     assert (first["id"], first["owner"], first["procs"]) == ("'12.10", "'=cmd|' /C calc'!A0", "-2.0")
 
 
+@pytest.mark.installs
 def test_bars_are_drawn_to_scale_in_a_real_browser(maui, tmp_path):
     if not shutil.which("chromium"):
         subprocess.run([ROOT / "tests/lab/install.sh", "chromium"], check=True)
