@@ -225,6 +225,8 @@ def main() -> None:
         entries = [{}] if options["jobs"] is None else options["jobs"]
         if any("interactive" in entry for entry in entries):
             raise UsageError("a task has no terminal for an interactive job; use jobwarden submit --interactive")
+        if any(entry.keys() >= {"queue", "partition"} for entry in entries):
+            raise UsageError("a job has both queue and partition, which are one option; give one")
         entries = [{"queue" if name == "partition" else name: entry[name] for name in entry} for entry in entries]
         requests = [{**shared, **entry, "interactive": False} for entry in entries]
         where = options["scheduler"], options["site"], options["user"]

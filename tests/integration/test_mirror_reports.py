@@ -194,6 +194,25 @@ def test_why_tells_closed_queues_and_the_place_in_line_from_never(cluster, sched
     assert "None of its queue instances takes jobs" in answer["text"]
 
 
+def test_why_names_the_jobs_in_the_way_and_the_schedulers_estimate(cluster, scheduler):
+    whole = {
+        "slurm": ["-N", len(cluster.nodes), "--exclusive", "-t", "10"],
+        "gridengine": ["-pe", "loose", 32 * len(cluster.nodes), "-l", "h_rt=600", "-R", "y"],
+    }[scheduler]
+    edit = r"s/^(max_reservation).*/\1 {}/; s/^(params).*/\1 {}/"
+    plan = f"qconf -ssconf | sed -E '{edit}' >/tmp/conf; qconf -Msconf /tmp/conf"
+    with undone_by(cluster, plan.format(0, "none")):
+        cluster.run(plan.format(9, "MONITOR=1"))
+        running = started(cluster, scheduler, *whole)
+        first, second = (cluster.submit(scheduler, "true", *whole, user=user) for user in ("bob", "alice"))
+        wait_until(lambda: why(cluster, scheduler, second)["start_estimate"], "an estimate")
+        answer = why(cluster, scheduler, second)
+    in_the_way, ahead = answer["blocked_by"]
+    assert [(each["job"], each["how"]) for each in (in_the_way, ahead)] == [(running, "running"), (first, "ahead")]
+    assert answer["start_estimate"] >= in_the_way["until"]
+    assert f"job {first} (bob)" in answer["text"] and "is next" not in answer["text"]
+
+
 def test_why_gives_grid_engines_error_and_monitors_a_run(cluster):
     broken = cluster.submit("gridengine", "true", "-o", "/no/such/file")
     hungry = cluster.submit("gridengine", "true", "-l", "mem_free=900000G")

@@ -1,5 +1,6 @@
 """ugsubmit, uginfo and ugcancel, and the faults of the original that they must not have."""
 
+import csv
 import json
 import re
 import shlex
@@ -169,11 +170,28 @@ def test_workspace_becomes_the_run_directory_and_is_released_after_a_refusal(clu
     assert not cluster.file("/home/alice/ws-lost-9").exists()
 
 
+def states(project, cluster_name, *words):
+    """Read uginfo as UG4's parameter estimator does: as CSV with blanks between, and with integers for ids."""
+    lines = project.run("uginfo -cluster", cluster_name, *words).stdout.splitlines()
+    assert "JOBID" in lines[0]
+    return {str(int(row["JOBID"])): row["STATE"] for row in csv.DictReader(lines, delimiter=" ", skipinitialspace=True)}
+
+
+def test_caller_can_follow_its_jobs_through_uginfo(cluster, project):
+    assert states(project, "slurm") == {}
+    held = cluster.submit("slurm", "true", "--hold", "-J", '"a b')
+    running, _ = project.submit("1 -cluster slurm --- sleep 600")
+    local, _ = project.submit("1 -cluster mpi --- sleep 600")
+
+    wait_until(lambda: states(project, "slurm") == {held: "PENDING", running: "RUNNING"}, "the job to run")
+    assert states(project, "mpi") == {local: "RUNNING"}
+
+
 def test_uginfo_shows_ones_own_jobs_or_all_and_ugcancel_all_asks_first(cluster, scheduler, project):
     own, other = (cluster.submit(scheduler, "sleep 600", user=user) for user in ("alice", "bob"))
 
     def shown(*words):
-        return {line.split()[0] for line in project.run("uginfo -cluster", scheduler, *words).stdout.splitlines()[1:]}
+        return states(project, scheduler, *words).keys()
 
     assert (shown(), shown("all")) == ({own}, {own, other})
     project.run(f"ugcancel all -cluster {scheduler}", stdin="n", status=1)

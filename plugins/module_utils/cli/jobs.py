@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import gc
+import sys
 
 from .. import schedulers
 from ..errors import JobwardenError, UsageError
@@ -41,6 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     states = [state for some in arguments.state for state in some.split(",")]
     result = listing.list_jobs(scheduler, ids, arguments.owner, states)
     show(arguments, result, lambda: (listing.descriptions if ids else listing.lines)(result["jobs"]))
+    sys.stderr.writelines(f"jobwarden: {printable(note)}\n" for note in result["notes"])
     if result["missing"]:
         raise JobwardenError(f"{scheduler.name} does not know job {shorten(', '.join(result['missing']), 200)}")
     return 0

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ..errors import UsageError
 from ..hosts.head import Head
 from ..submit import listing
-from . import front, ugflags
+from . import front, ugflags, ugtable
 
 USAGE = "usage: uginfo [-cluster NAME] [all]"
 
@@ -28,5 +28,5 @@ def _show(words: Sequence[str]) -> int:
     head = Head()
     scheduler, _ = ugflags.cluster(call, head)
     result = listing.list_jobs(scheduler, owner=None if call.operands else str(head.facts.uid))
-    print(*listing.lines(result["jobs"]), sep="\n")
+    print(*ugtable.lines(scheduler.name, result["jobs"]), sep="\n")
     return 0

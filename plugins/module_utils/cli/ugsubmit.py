@@ -19,7 +19,7 @@ from ..submit import directives, dispatch, following, policy, waiting, workflow
 from ..submit.profiles import Profile
 from ..submit.run_directory import RunDirectory, stamped
 from ..text import printable
-from . import front, ugfiles, ugflags
+from . import front, ugfiles, ugflags, ugtable
 from .submit import here
 from .ugflags import Call
 
@@ -46,7 +46,9 @@ def _submit(words: Sequence[str]) -> int:
         name=job.name if "-nosuffix" in flags else stamped(job),
         command=(_program(job.command[0]), *job.command[1:]) if job.command else (),
     )
-    _warn(site.warning, "-email sends nothing without a -mail option" * ("-email" in flags and not job.mail))
+    _warn(
+        site.warning, *site.unused, "-email sends nothing without a -mail option" * ("-email" in flags and not job.mail)
+    )
 
     with _run_directory(call, job, site, head, start) as place:
         job = _furnish(call, job, place, start)
@@ -57,6 +59,8 @@ def _submit(words: Sequence[str]) -> int:
     if not testing:
         _warn(submission.remarks, *workflow.record([submission], dialect, head.facts.who.split()[0]))
         if not job.interactive:
+            job_id = ugtable.job_id(scheduler.name, job_id)
+            submission = submission._replace(receipt=submission.receipt._replace(job=job_id))
             print(f"Received job id: {job_id}")
     info = ugfiles.info(words, job, submission, site.name or scheduler.name, ugflags.email(call))
     _warn(*ugfiles.leave(start, submission, info, listed=not (testing or "-nosubdir" in flags)))

@@ -102,7 +102,8 @@ class _Story:
 
     def tell(self, was: Entry | None, now: Entry | None) -> Iterator[JobEvent]:
         entry = now or was or self.last_seen
-        assert entry
+        if not entry:
+            return
         going_on = {
             key for key, run in self.live.items() if key in self.earlier and _is_same_run(self.earlier[key], run)
         }

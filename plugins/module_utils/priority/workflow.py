@@ -96,8 +96,7 @@ def _check(request: Request) -> None:
 
 def text(report: Report, name: str) -> str:
     """The report in one of TEXTS."""
-    if name == "diagnose":
-        assert isinstance(report.model, maui.Maui)
+    if name == "diagnose" and isinstance(report.model, maui.Maui):
         at = report.what_if and report.what_if["at"]
         return maui_texts.diagnose(report.model.formula(at - report.model.now if at else 0), report.selected)
     if name == "settings":

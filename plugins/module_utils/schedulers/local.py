@@ -33,6 +33,8 @@ class Local(Scheduler):
 
     @classmethod
     def parse_id(cls, text: str) -> Selector:
+        if number := re.fullmatch(r"([1-9]\d{0,19})(\d{7})", text, re.ASCII):  # see as_number
+            text = f"{int(number[2])}-{number[1]}"
         if not re.fullmatch(r"[1-9]\d{0,9}-\d{1,20}", text, re.ASCII):
             raise UsageError(f"{text!r} is not the id of a local job, which looks like 4711-935210.")
         return Selector(text, text)
@@ -80,6 +82,12 @@ class Local(Scheduler):
 
     def hosts(self) -> list[str]:
         return [self.head.facts.hostname]
+
+
+def as_number(job: str) -> str:
+    """A local job's id for callers that need an integer. It is longer than any pid, so no pid is taken for one."""
+    pid, start = job.split("-")
+    return f"{start}{int(pid):07}"
 
 
 def _name(command: str) -> str:

@@ -38,7 +38,8 @@ def list_jobs(
     else:
         rows, missing = _named(scheduler, ids)
     rows = [row for row in rows if owner in (None, row["owner"]) and (not states or row["state"] in states)]
-    return {"version": VERSION, "changed": False, "scheduler": scheduler.name, "jobs": rows, "missing": missing}
+    found = {"jobs": rows, "missing": missing, "notes": scheduler.head.notes}
+    return {"version": VERSION, "changed": False, "scheduler": scheduler.name, **found}
 
 
 def _named(scheduler: Scheduler, ids: Sequence[str]) -> tuple[list[dict[str, Any]], list[str]]:
@@ -65,9 +66,10 @@ def _remembered(trail: Trail) -> list[Job]:
         return []
     if receipt:
         name, owner = receipt.name, trail.scheduler.head.users(receipt.uid)[receipt.uid]
-    else:
-        assert trail.last
+    elif trail.last:
         name, owner = trail.last.name, trail.last.owner
+    else:
+        return []
     job = Job(selector.id, selector.number, Run(trail.scheduler.name, selector.number), name, owner, State.ENDED, "")
     return [job._replace(submitted=receipt and receipt.submitted, ending=verdict[0])]
 

@@ -6,6 +6,7 @@ from __future__ import annotations
 import contextlib
 import fnmatch
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -52,6 +53,7 @@ class Profile(NamedTuple):
     cores: int = 0
     workspace_days: int = 0
     warning: str = ""
+    unused: tuple[str, ...] = ()  # sentences on what an admin's file has and no job would be touched by
 
     def claims(self, hostname: str) -> bool:
         named = any(fnmatch.fnmatchcase(hostname.lower(), pattern.lower()) for pattern in self.hosts)
@@ -100,11 +102,30 @@ def _local_names() -> list[str]:
 def read(path: str) -> Profile:
     try:
         with open(path, encoding="utf-8-sig") as file:
-            return parse(os.path.basename(path).removesuffix(".json"), typed_json.loads(file.read(), path))
+            profile = parse(os.path.basename(path).removesuffix(".json"), typed_json.loads(file.read(), path))
+        return profile._replace(unused=tuple(f"{path}: {sentence}." for sentence in _unused(profile)))
     except UsageError as error:
         raise JobwardenError(f"{path}: {error}") from None
     except (OSError, ValueError) as error:
         raise JobwardenError(f"{path} cannot be read as JSON in UTF-8: {error}") from None
+
+
+def _unused(profile: Profile) -> Iterator[str]:
+    if profile.host_variables and not profile.hosts:
+        yield "host_variables is not used without hosts"
+    scopes = (profile.limits, profile.interactive_limits, *profile.partitions.values())
+    parameters = {name for scope in scopes for name in scope.parameters}
+    options = [
+        word
+        for defaults in (profile.defaults, profile.interactive_defaults)
+        for name in ("scheduler_options", "launcher_options")
+        for word in words(defaults.get(name, ()))
+    ]
+    mentioned = set(re.findall(r"(?<!\$)\{(\w+)\}", " ".join(options)))
+    for name in sorted(parameters - mentioned):
+        yield f"the parameter {name} is not used: no default scheduler_options or launcher_options has {{{name}}}"
+    for name in sorted(mentioned - parameters - {"nodes", "processes"}):
+        yield f"{{{name}}} is not filled in: there is no such parameter"
 
 
 def parse(name: str, data: object) -> Profile:

@@ -49,7 +49,12 @@ def submit(order: SubmitOptions) -> dict[str, Any]:
         submissions = [Submission(Receipt(*receipt), *rest) for receipt, *rest in sent]
     else:
         submissions, problem = _send_all(jobs, dialect, order.dry_run)
-    notes = [site.warning, *(note for each in submissions for note in (*each.notes, each.remarks))]
+    notes = [
+        site.warning,
+        *site.unused,
+        *head.notes,
+        *(note for each in submissions for note in (*each.notes, each.remarks)),
+    ]
     if not order.dry_run:
         notes += record(submissions, dialect, owner)
 

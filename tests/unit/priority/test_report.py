@@ -205,3 +205,21 @@ def test_a_damaged_snapshot_never_gives_a_traceback_or_nan(priority, tmp_path, p
         "--snapshot=damaged.json", "--json", "--format=csv", *data.draw(st.sampled_from([[], ["--at=+1h"]]))
     )
     assert done.err.startswith("jobwarden: ") if done.status else done.result
+
+
+def test_what_if_sums_up_who_gains_and_who_loses(maui):
+    jobs = [job("1", 30), job("2", 20), job("3", 10, user="bob"), job("4", 0, user="carol")]
+    result = maui("CREDWEIGHT 1\nUSERWEIGHT 1\n", jobs, "--json", "--set=USERCFG[bob].PRIORITY=100").result
+    assert result["what_if"]["owners"] == [
+        {"owner": "bob", "jobs": 1, "up": 1, "down": 0, "mean_move": 2},
+        {"owner": "alice", "jobs": 2, "up": 0, "down": 2, "mean_move": -1},
+    ]
+    assert (
+        "Gains, in places for each job: bob +2 (1 job).\nLoses, in places for each job: alice -1" in result["summary"]
+    )
+
+
+def test_misspelt_field_of_a_snapshot_is_named(maui):
+    jobs = [job("1", bypas_count=3, requests=[{"task": 2}])]
+    findings = maui("", jobs, "--json", cluster={"procs": 4, "memory": 1}).result["findings"]
+    assert [each["message"].split('"')[1] for each in findings[-3:]] == ["memory", "bypas_count", "task"]

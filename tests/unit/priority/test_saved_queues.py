@@ -118,3 +118,43 @@ def test_array_is_known_by_its_number_and_by_each_waiting_task(slurm):
 def test_file_that_slurm_would_not_take_is_not_read_as_all_defaults(slurm, tmp_path, text, words):
     (tmp_path / "new.conf").write_text(text)
     assert words in slurm("--try-config=new.conf").err
+
+
+@pytest.mark.parametrize(
+    ("line", "is_refused", "words"),
+    [
+        ("PriorityType=priority/basic", True, "new.conf:2: under PriorityType=priority/basic"),
+        ("PriorityFavourSmall=YES", True, "write PriorityFavorSmall"),
+        ("PartitionName=fast PriorityTeir=3", True, "write PriorityTier"),
+        ("PriorityTier=3", True, "no setting PriorityTier"),
+        ("PartitionName=fats PriorityTier=3", False, "no partition fats"),
+        ("PriorityDecayHalfLife=1-0", False, "PriorityDecayHalfLife=1-0 cannot be predicted"),
+        ("PriorityWeightAge=2", False, "given again"),
+        ("PriorityWeightQOS 5", False, "is not KEY=VALUE"),
+        ("PrioirtyWeightQOS=5 ClusterName=x", False, "not used: PrioirtyWeightQOS, ClusterName"),
+    ],
+)
+def test_key_of_a_slurm_conf_that_is_not_used_is_named(slurm, tmp_path, line, is_refused, words):
+    (tmp_path / "new.conf").write_text(f"PriorityWeightAge=1\n{line}\n")
+    done = slurm("--try-config=new.conf")
+    assert (done.status, words in done.err + done.out) == (int(is_refused), True)
+
+
+def test_slurm_conf_that_repeats_the_clusters_settings_has_nothing_unused(slurm, tmp_path):
+    (tmp_path / "new.conf").write_text("PriorityType=priority/multifactor\nPriorityDecayHalfLife=7-0\n")
+    assert [each for each in slurm("--try-config=new.conf").result["findings"] if each["file"]] == []
+
+
+def test_key_of_grid_engines_file_that_is_not_used_is_named(gridengine, tmp_path):
+    text = "weight_urgency 1 # more\nwieght_ticket 2\nhalftime 1\nalgorithm default\n"
+    (tmp_path / "sconf").write_text(text)
+    findings = [each for each in gridengine("--try-config=sconf").result["findings"] if each["file"]]
+    assert [each["line"] for each in findings] == [2, 3]
+    assert findings[0]["fix"] == "write weight_ticket if you mean that"
+
+
+def test_one_users_jobs_keep_their_places_in_the_whole_queue(slurm):
+    everyone, his = slurm().result, slurm("-u", "bob").result
+    assert his["jobs"] == [job for job in everyone["jobs"] if job["owner"] == "bob"] != []
+    assert his["ineligible"] == [job for job in everyone["ineligible"] if job["owner"] == "bob"]
+    assert "alice" not in his["summary"]

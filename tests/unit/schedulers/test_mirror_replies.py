@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.runs import Run
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import SchedulerError, UsageError
 from ansible_collections.jobwarden.hpc.plugins.module_utils.mirror import queues
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node.commands import Output
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import Job, State
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.gridengine import (
     diagnosis,
@@ -12,8 +13,11 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.gridengin
     qconf,
     requests,
     sched_conf,
+    urgency,
 )
-from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.slurm import nodes
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.readers import reader_for
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.slurm import nodes, versions
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.slurm import requests as slurm_requests
 
 from tests.unit.scripted import scripted
 
@@ -190,3 +194,40 @@ def test_invalid_load_formula_is_refused(formula):
 def test_wrong_setting_is_refused_by_name(name, value):
     with pytest.raises(UsageError, match=name):
         sched_conf.plan(PRESENT, {name: value}, COMPLEXES)
+
+
+OPEN_CLUSTER_SCHEDULER = LISTING.replace(
+    "<state>hqw</state>",
+    "<JB_nppri>0.5</JB_nppri><state>qw</state><JAT_submission_time>2026-01-01T00:00:00.123456</JAT_submission_time>",
+)
+
+
+def test_open_cluster_schedulers_submission_time_is_read():
+    engine = scripted("gridengine", {"qstat": OPEN_CLUSTER_SCHEDULER, "qconf -ssconf": "weight_urgency 1"})
+    (job,) = urgency.observe(engine, thorough=False)["jobs"]
+    (row,) = requests.parse(OPEN_CLUSTER_SCHEDULER, {})
+    assert job["submit_time"] == row.entry.submitted == 1767225600
+
+
+def test_qstat_without_finished_jobs_is_asked_without_them_but_a_later_failure_is_one():
+    refusal = Output(1, "", "wrong argument to -s")
+    engine = scripted("gridengine", {"qstat": [refusal, LISTING, LISTING, refusal, LISTING]})
+    reader = reader_for(engine)
+    assert len(reader.rows()) == len(reader.rows()) == 1
+    assert [line.split()[-1] for line in engine.head.asked if line.startswith("qstat")] == ["prsz", "prs", "prsz"]
+    with pytest.raises(SchedulerError):
+        reader.rows()
+
+
+def test_exclusive_job_of_slurm_26_05_is_in_a_category_of_its_own():
+    common = {"JobArrayID": "7", "JobID": "7", "ArrayTaskID": "N/A", "State": "PENDING", "Partition": "p"}
+    listing = [
+        [{**common, "Exclusive": kind}.get(field, "0") for field in slurm_requests.FIELDS_WITH_EXCLUSIVE]
+        for kind in ("NO", "NODE")
+    ]
+    shared, alone = (set(row.entry.request) for row in slurm_requests.rows(listing))
+    assert alone ^ shared == {"exclusive=NODE"}
+    assert [versions.has(versions.EXCLUSIVE_FIELD, {"SLURM_VERSION": v}) for v in ("25.11.2", "26.05.0")] == [
+        False,
+        True,
+    ]

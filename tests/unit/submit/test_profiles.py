@@ -143,3 +143,16 @@ def test_wrong_profile_is_refused_with_its_path_and_field(tmp_path, text, words)
 
     with pytest.raises(JobwardenError, match=f"ours.json.*{words}"):
         profiles.load("ours")
+
+
+def test_what_a_profile_has_and_no_job_would_get_is_named(tmp_path):
+    profile = {
+        "host_variables": {"SITE": "a"},
+        "parameters": {"memory": "1", "mode": "x"},
+        "defaults": {"scheduler_options": "--gres=mem{memroy} --comment={mode}-{nodes}"},
+    }
+    (tmp_path / "ours.json").write_text(json.dumps(profile))
+
+    hosts, parameter, placeholder = profiles.load("ours").unused
+
+    assert ("host_variables" in hosts, "parameter memory" in parameter, "{memroy}" in placeholder) == (True,) * 3

@@ -59,7 +59,8 @@ def reasons(engine: GridEngine, groups: Sequence[Sequence[str]]) -> dict[str, st
 
 
 def diagnose(engine: GridEngine, job: Job) -> Diagnosis:
-    details = _parse_details(engine.ask(Command(["qstat", "-xml", "-j", job.number])))
+    command = Command(["qstat", "-xml", "-j", job.number])
+    details = _parse_details(qstat.details_reply(command, engine.head.run(command)))
     sentences = [f"It failed to start: {error.rstrip('.')}." for error in details.errors[:_MESSAGES_SHOWN]]
     if job.state is State.ERROR:
         sentences.append(f"Once the cause is mended, `qmod -cj {job.number}` lets it try again.")

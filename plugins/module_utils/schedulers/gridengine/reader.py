@@ -3,18 +3,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 
+from ...errors import SchedulerError
 from ...node.commands import Command
-from ..base import Job, trusted
+from ..base import Job
 from ..queue_state import Kind, Policy, Queue, Row
 from ..reader import Diagnosis, Reader
 from . import GridEngine, diagnosis, instances, qstat, requests
 from .policies import Policies
 
 _IDS_PER_COMMAND = 2000
-_BAD_STATE = re.compile(r"(?<!\w)-s\b|\bprsz\b")
 
 
 class GridEngineReader(Reader):
@@ -22,7 +21,7 @@ class GridEngineReader(Reader):
         super().__init__(engine)
         self.engine = engine
         self._policies = Policies(engine)
-        self._options: Sequence[str] = requests.OPTIONS
+        self._lists_finished = False  # qstat has taken -s z, so a later failure is a real one
         self._needs_details = False
         self._details: dict[str, tuple[str, tuple[str, ...]]] = {}
 
@@ -38,16 +37,14 @@ class GridEngineReader(Reader):
         return self._with_details(rows) if self._needs_details else rows
 
     def _listing(self) -> str:
-        command = self.engine.listing(*self._options)
-        output = self.engine.head.run(command)
-        if (
-            output.status != 0
-            and self._options == requests.OPTIONS
-            and _BAD_STATE.search(output.stderr + output.stdout)
-        ):
-            self._options = requests.OPTIONS_WITHOUT_FINISHED
-            return self._listing()
-        return trusted(command, output)
+        try:
+            xml = self.engine.ask(self.engine.listing(*requests.OPTIONS))
+        except SchedulerError:
+            if self._lists_finished:
+                raise
+            return self.engine.ask(self.engine.listing(*requests.OPTIONS_WITHOUT_FINISHED))
+        self._lists_finished = True
+        return xml
 
     def _with_details(self, rows: Sequence[Row]) -> list[Row]:
         """Only `qstat -j` has a job's group and reservation. It is dear, so each job is asked about once."""
@@ -55,9 +52,10 @@ class GridEngineReader(Reader):
         details = {number: self._details.get(number, ("", ())) for number in numbers}
         new = [number for number in numbers if number not in self._details]
         for start in range(0, len(new), _IDS_PER_COMMAND):
-            xml = self.engine.ask(Command(["qstat", "-xml", "-j", ",".join(new[start : start + _IDS_PER_COMMAND])]))
+            command = Command(["qstat", "-xml", "-j", ",".join(new[start : start + _IDS_PER_COMMAND])])
+            xml = qstat.details_reply(command, self.engine.head.run(command))
             for section in qstat.elements(xml, "djob_info", diagnosis.DETAIL_ROOTS):
-                for job in section:
+                for job in qstat.jobs_in(section):
                     reservation = job.findtext("JB_ar", "0")
                     options = () if reservation == "0" else (f"-ar {reservation}",)
                     details[job.findtext("JB_job_number", "")] = job.findtext("JB_group", ""), options

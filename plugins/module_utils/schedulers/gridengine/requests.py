@@ -13,7 +13,7 @@ from ..queue_state import Entry, Placement, Row, Wait, row_of
 from . import qconf, qstat
 
 OPTIONS = ("-g", "t", "-r", "-ext", "-pri", "-s", "prsz")
-# Open Cluster Scheduler 9.2 keeps no list of jobs that have just finished, and refuses the z.
+# Open Cluster Scheduler 9.2 keeps no list of jobs that have just finished, and has no z.
 OPTIONS_WITHOUT_FINISHED = (*OPTIONS[:-1], "prs")
 
 # An XML parser takes several times longer over these rows than qstat does. Users' text has its `<` escaped.
