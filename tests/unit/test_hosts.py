@@ -13,6 +13,7 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.transports.bas
 from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.transports.failures import (
     LoginRefusedError,
     NoJobThereError,
+    NotAdmittedError,
     UnknownNameError,
     classify,
 )
@@ -42,8 +43,9 @@ ADOPT = f"Access denied by pam_slurm_adopt: you have no active jobs on this node
         (255, JUMP.format("Name or service not known"), UnknownNameError),
         (None, "ssh failed: [Errno -2] Name or service not known", UnknownNameError),
         (255, "Idle sessions are timed out.\nroot@n1: Permission denied (publickey).", LoginRefusedError),
-        (255, f"Your account has expired\n{CLOSED}", LoginRefusedError),
-        (255, CLOSED, LoginRefusedError),
+        (255, f"Your account has expired\n{CLOSED}", NotAdmittedError),
+        (255, CLOSED, NotAdmittedError),
+        (254, "Closed for maintenance", NotAdmittedError),
         (None, "ssh failed: Authentication failed.", LoginRefusedError),
         (255, ADOPT, NoJobThereError),
         (255, f"Access denied: user alice (uid=2001) has no active jobs on this node.\n{CLOSED}", NoJobThereError),

@@ -9,7 +9,7 @@ import termios
 import tty
 from collections.abc import Sequence
 
-from ..errors import JobwardenError, UsageError
+from ..errors import JobwardenError, SetupError, UsageError
 from ..hosts.head import Head
 from ..leftovers.cleanup import report, workflow
 from ..leftovers.cleanup.options import CleanupOptions
@@ -38,6 +38,8 @@ def _cancel(words: Sequence[str]) -> int:
     if call.operands == ["all"] and not ids:
         return 0
     with reach.cluster(chosen.name) as (scheduler, fleet):
+        fleet.use(scheduler)
+        fleet.site_rules = (SetupError,)  # it stands in for a plain delete, also where users have no ssh at all
         result = workflow.clean(CleanupOptions(ids), scheduler, fleet)
 
     cancelled = not any(row["listed"] and not row["deleted"] and row["state"] != "ending" for row in result["jobs"])
@@ -45,7 +47,7 @@ def _cancel(words: Sequence[str]) -> int:
         raise JobwardenError(result["msg"])
     print(*report.lines({**result, "problems": []}), sep="\n")
     sys.stderr.writelines(f"ugcancel: warning: {line}\n" for line in problem_lines(result["problems"]))
-    if result["hosts"]["unreachable"]:
+    if fleet.was_refused:
         print("ugcancel: warning: many sites let you in only while you have a job there", file=sys.stderr)
     unknown = [row["job"] for row in result["jobs"] if row["state"] == "unlisted"]
     if unknown and not has_changed(result):

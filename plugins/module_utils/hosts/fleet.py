@@ -18,7 +18,7 @@ from .head import Head
 from .resolver import Host, HostState, Node, Resolver
 from .router import Router
 from .transports.base import Request, Transport, call_all, check_time
-from .transports.failures import LoginRefusedError, NoJobThereError
+from .transports.failures import LoginRefusedError, NotAdmittedError
 from .transports.sessions import is_this_host
 
 if TYPE_CHECKING:
@@ -85,6 +85,8 @@ class Fleet:
         self.off: set[str] = set()
         self.closed: set[str] = set()  # to a user who only looks, because she has no job there
         self._is_open: Callable[[str], bool] = lambda host: True
+        # To an ordinary user these are how the site is meant to work, and must not keep her from deleting her job.
+        self.site_rules: tuple[type[HostError], ...] = (NotAdmittedError,)
         self.was_refused = False  # some host refused our login
 
     # Who is who
@@ -205,8 +207,7 @@ class Fleet:
         if self.host(host).state is HostState.DOWN and host not in self._required:
             self.asked.discard(host)
             self.down[host] = error
-        elif isinstance(error, NoJobThereError) and self._scheduler and self._scheduler.head.facts.uid != 0:
-            # That is how the site is meant to work, so it must not keep a user from deleting her job.
+        elif isinstance(error, self.site_rules) and self._scheduler and self._scheduler.head.facts.uid != 0:
             self.failures[host] = HostError(host, error.cause)
         else:
             self.failures[host] = error

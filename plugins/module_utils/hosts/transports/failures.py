@@ -13,6 +13,7 @@ import re
 from ...errors import HostError, SetupError, UnreachableError
 
 SSH_FAILED = 255
+NO_LOGIN = 254  # sshd's own answer to /etc/nologin
 NO_PYTHON = 127
 INSTALL_PYTHON = "install the package python3.11 on RHEL 8 or python311 on SLES 15, or set `python` to where one is"
 
@@ -39,7 +40,11 @@ class LoginRefusedError(SetupError):
     """sshd would not let us in. OpenSSH 9.8 and later hold that against the address that we came from."""
 
 
-class NoJobThereError(LoginRefusedError):
+class NotAdmittedError(LoginRefusedError):
+    """Our key is good, but the site's rules keep us out: PAM, or /etc/nologin."""
+
+
+class NoJobThereError(NotAdmittedError):
     """Slurm's PAM module admits only users who have a job on the host."""
 
 
@@ -52,6 +57,8 @@ def classify(host: str, status: int | None, words: str) -> HostError:
     lines = [line.strip()[:300] for line in words.splitlines() if line.strip()][-_LINES_READ:]
     if status in (SSH_FAILED, None):
         return _not_connected(host, lines)
+    if status == NO_LOGIN:
+        return NotAdmittedError(host, lines[-1] if lines else "logins are closed")
     if status == NO_PYTHON:
         return SetupError(host, f"it has no Python that we can use ({''.join(lines[-1:])}); {INSTALL_PYTHON}")
     return SetupError(host, lines[-1] if lines else f"the connection closed without a reply (exit status {status})")
@@ -65,13 +72,14 @@ def _not_connected(host: str, lines: list[str]) -> HostError:
             return NoJobThereError(host, line)
     telling = [line for line in lines if not _HUNG_UP.search(line)]
     if not telling:
-        return LoginRefusedError(host, f"{lines[-1]}; its sshd's log has the reason")
+        return NotAdmittedError(host, f"{lines[-1]}; its sshd's log has the reason")
     # A jump host's complaint is followed by a line about the connection that it could not carry.
     cause = next((line for line in telling if "open failed" in line), telling[-1])
     if _UNKNOWN_NAME.search(cause):
         return UnknownNameError(host, cause)
     if _DEAD.search(cause):
         return UnreachableError(host, cause)
-    if _REFUSED.search(cause) or telling[-1] != lines[-1]:
+    if _REFUSED.search(cause):
         return LoginRefusedError(host, cause)
-    return SetupError(host, cause)
+    was_hung_up_on = telling[-1] != lines[-1]
+    return NotAdmittedError(host, cause) if was_hung_up_on else SetupError(host, cause)
