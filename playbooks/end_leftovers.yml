@@ -3,6 +3,7 @@
 - name: End what runs that are over left on their hosts
   hosts: localhost,all
   gather_facts: false
+  strategy: linear  # others would run the task once for each host
   tasks:
     - name: End each owner's leftovers  # noqa: run-once[task]
       jobwarden.hpc.job_cleanup:
@@ -11,10 +12,10 @@
         hosts: "{{ item.hosts }}"
         leftovers_only: true  # the id may be back in the queue already
         unattended: true
-        scheduler: "{{ scheduler | default(omit) }}"
-        scheduler_host: "{{ scheduler_host | default(omit, true) }}"
+        all_jobs: false
+        force: false
+        from_variables: true
         print_table: true
-      environment: "{{ scheduler_environment | default({}) }}"
       loop: "{{ ended }}"
       loop_control:
         label: "{{ item.owner }}"

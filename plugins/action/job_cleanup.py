@@ -7,40 +7,45 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from ..module_utils.hosts.fleet import Fleet
+from ..module_utils.leftovers.brakes import no_brakes
 from ..module_utils.leftovers.cleanup import report, workflow
-from ..module_utils.leftovers.cleanup.options import GRACE, WAIT_TIMEOUT, CleanupOptions
+from ..module_utils.leftovers.cleanup.options import CleanupOptions
 from ..module_utils.module_front import job_ids
 from ..module_utils.schedulers.base import Scheduler
-from ..plugin_utils.fleet_action import FleetAction
+from ..plugin_utils import awx, fleet_action, protections
 
 
-class ActionModule(FleetAction):
-    options: ClassVar = {
-        "job": {"type": "raw"},
-        "owner": {"type": "str"},
-        "leftovers_only": {"type": "bool", "default": False},
-        "hosts": {"type": "list", "elements": "str"},
-        "unattended": {"type": "bool", "default": False},
-        "force": {"type": "bool", "default": False},
-        "wait": {"type": "bool", "default": False},
-        "wait_timeout": {"type": "float", "default": WAIT_TIMEOUT},
-        "grace": {"type": "float", "default": GRACE},
-    }
+class ActionModule(fleet_action.FleetAction):
+    variables_for: ClassVar = {"hosts": ["job_hosts"]}
+    settings = (*fleet_action.SETTINGS, "wait", "wait_timeout", "hosts")
+    other_variables = protections.EXEMPTIONS  # an unattended cleanup heeds them
 
     def work(self, options: Mapping[str, Any], scheduler: Scheduler, hosts: Fleet) -> Mapping[str, Any]:
         order = CleanupOptions(
-            # An id that is present but empty must not come to mean all of the owner's jobs.
+            # An id that is present but empty must not come to mean that no job was named.
             jobs=job_ids(options["job"]) if "job" in self._task.args else None,
             owner=options["owner"],
+            all_jobs=options["all_jobs"],
             leftovers_only=options["leftovers_only"],
             dry_run=self._task.check_mode,
             force=options["force"],
             wait=options["wait_timeout"] if options["wait"] else 0,
             grace=options["grace"],
-            hosts=options["hosts"] or None,
+            hosts=self.named_hosts() or None,
             unattended=options["unattended"],
+            brakes=self.brakes() if options["unattended"] else no_brakes,
         )
         return workflow.clean(order, scheduler, hosts)
 
     def lines(self, result: Mapping[str, Any]) -> Iterable[str]:
         return report.lines(result)
+
+    def artifacts(self, result: Mapping[str, Any]) -> Mapping[str, Any]:
+        with_processes = {row["job"] for row in result.get("processes", ())}
+        found: list[str] = []
+        not_found: list[str] = []
+        for job in result.get("jobs", ()):
+            is_known = job["state"] != "unlisted" or job["job"] in with_processes
+            (found if is_known else not_found).append(job["job"])
+        ids = {"jobs": awx.artifact_ids(found), "not_found": awx.artifact_ids(not_found)}
+        return {"jobwarden_cleanup": {**self.outcome_fields(result), **ids}}

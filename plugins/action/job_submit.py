@@ -4,23 +4,33 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from ..module_utils.submit import workflow
-from ..plugin_utils import delivery, playbook_variables
+from ..plugin_utils import delivery
 from ..plugin_utils.info_action import InfoAction
 
 
 class ActionModule(InfoAction):
-    controller_options = tuple(delivery.OPTIONS)
+    controller_options = (*delivery.OPTIONS, "from_variables")
+    # Ansible reserves `name` and `environment`.
+    variables_for: ClassVar = {
+        "jobs": ["job"],
+        "name": ["job_name"],
+        "environment": ["job_environment"],
+        "queue": ["queue", "partition"],
+        "user": ["user", "owner"],
+    }
+    # What a job asks for. Not what it runs, as whom, how often or where it writes.
+    settings = (
+        *("name", "processes", "per_node", "walltime", "memory", "memory_per_process", "gpus", "queue", "account"),
+        *("constraint", "parallel_environment", "exclusive", "mail", "email", "environment", "after", "after_ok"),
+        *("launcher", "launcher_options", "scheduler_options", "site", "site_parameters", "allocate"),
+    )
 
     def execute(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> delivery.Result:
-        """submit_job.yml takes the user from `user` or else `owner`, and either may be the inventory's."""
-        ignored = playbook_variables.not_given(self._task, task_vars)
-        if ignored >= {"user", "owner"}:
-            arguments.pop("user", None)
-        elif "user" in ignored and "user" in task_vars:
-            arguments["user"] = self._templar.template(task_vars["owner"])
+        if isinstance(arguments.get("jobs"), Mapping):  # the variable `job` holds one job or a list
+            arguments = {**arguments, "jobs": [arguments["jobs"]]}
         return super().execute(arguments, task_vars)
 
     def lines(self, result: Mapping[str, Any]) -> Iterable[str]:

@@ -6,9 +6,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, ClassVar
 
-from ..module_utils.node import storage
 from ..plugin_utils import delivery
 from ..plugin_utils.info_action import InfoAction
 from ..plugin_utils.priority_page import page
@@ -17,12 +16,13 @@ PATHS = ("config", "stats_dir", "snapshot", "save", "try_config")
 
 
 class ActionModule(InfoAction):
-    controller_options = (*InfoAction.controller_options, "html")
+    controller_options = (*InfoAction.controller_options, "html", "from_variables")
+    variables_for: ClassVar = {"set": ["what_if"]}
+    # All but the three that write a file.
+    settings = ("model", "config", "stats_dir", "snapshot", "set", "try_config", "at", "explain", "top", "format")
 
     def execute(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> delivery.Result:
-        path = self._task.args.get("html")
-        if path:
-            storage.check_destination(path)
+        path = self.output("html")
         if self._connection.transport == "local":  # the module starts in the playbook's directory
             given = {
                 name: os.path.expandvars(os.path.expanduser(str(arguments[name])))
@@ -35,7 +35,7 @@ class ActionModule(InfoAction):
             arguments = {**arguments, "set": dict([text.split("=", 1)])}
         result = super().execute(arguments, task_vars)
         if path and "version" in result:
-            storage.save(path, page(result))
+            self.save(path, page(result))
         return result
 
     def lines(self, result: delivery.Result) -> Iterable[str]:

@@ -10,28 +10,20 @@ from ..module_utils.hosts.fleet import Fleet
 from ..module_utils.module_front import job_ids
 from ..module_utils.ranks import report, workflow
 from ..module_utils.schedulers.base import Scheduler
-from ..plugin_utils.delivery import QUERY_OPTION
-from ..plugin_utils.fleet_action import FleetAction
+from ..plugin_utils import fleet_action
 
 
-class ActionModule(FleetAction):
-    options: ClassVar = {
-        **QUERY_OPTION,
-        "job": {"type": "raw"},
-        "namespace": {"type": "str"},
-        "launcher": {"type": "str"},
-        "hosts": {"type": "list", "elements": "str"},
-        "daemons": {"type": "bool", "default": False},
-        "nodes": {"type": "bool", "default": False},
-        "sample": {"type": "float", "default": workflow.SAMPLE},
-    }
+class ActionModule(fleet_action.FleetAction):
+    # `namespace` is a function of Jinja's, and `hosts` a keyword of Ansible's.
+    variables_for: ClassVar = {"namespace": ["mpi_namespace"], "hosts": ["rank_hosts"]}
+    settings = (*fleet_action.SETTINGS, "namespace", "hosts")
 
     def work(self, options: Mapping[str, Any], scheduler: Scheduler, hosts: Fleet) -> Mapping[str, Any]:
         question = workflow.Question(
             jobs=job_ids(options["job"]),
             namespace=options["namespace"] or None,
             launcher=options["launcher"] or None,
-            hosts=self.inventory.compute() if options["hosts"] is None else options["hosts"],
+            hosts=self.named_hosts() or self.inventory.hosts_to_visit(),
             daemons=options["daemons"],
             nodes=options["nodes"],
             sample=options["sample"],

@@ -5,7 +5,7 @@ options:
   scheduler_host:
     description:
       - The host that runs the scheduler's commands. It needs no entry in the inventory.
-      - By default the first host of the group C(head), or else the controller.
+      - By default the first host of the group C(head), or of C(jobwarden_head_group), or else the controller.
       - The task's C(environment) applies to those commands.
     type: str
   deadline:
@@ -19,5 +19,6 @@ options:
 notes:
   - This is one task for all hosts, so use it with C(run_once). It reaches each host with that host's own connection
     and become settings, and signals nothing on a host that C(--limit) leaves out.
-  - Nodes need Python 3.9 or later, at C(ansible_python_interpreter) or C(/usr/bin/python3), and nothing else.
+  - The compute group is C(compute), or the one that the variable C(jobwarden_compute_group) names.
+  - Nodes need Python 3.9 or later, and nothing else. It is searched for, unless a setting says where it is.
 """

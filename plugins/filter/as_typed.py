@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 """The `as_typed` filter."""
 
 from __future__ import annotations
@@ -36,26 +37,14 @@ _value:
   type: raw
 """
 
-from pathlib import Path
 from typing import Any
 
-import yaml
-from ansible import context
+from ..plugin_utils import awx
 
 
 def as_typed(value: Any, name: str) -> Any:
-    # Only the last source is sure not to be overridden, and AWX's file comes last.
-    last = ["", *context.CLIARGS.get("extra_vars", ())][-1]
-    if isinstance(value, (str, list)) or not (last.startswith("@") and Path(last[1:]).is_file()):
-        return value
-    try:
-        document = yaml.compose(Path(last[1:]).read_bytes(), yaml.SafeLoader)
-    except yaml.YAMLError:  # JSON that is not YAML, and so not AWX's
-        return value
-    nodes = {key.value: node for key, node in document.value} if isinstance(document, yaml.MappingNode) else {}
-    node = nodes.get(name)
-    quoted = isinstance(node, yaml.ScalarNode) and node.tag == "!unsafe" and node.style in ("'", '"')
-    return node.value if node and quoted and yaml.safe_load(node.value) == value else value
+    """The filter."""
+    return awx.restore_text({name: value}).get(name, value)
 
 
 class FilterModule:

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 """The `recap_entries` filter."""
 
 from __future__ import annotations
@@ -39,39 +40,13 @@ _value:
   elements: dict
 """
 
-from ..module_utils.leftovers import report
-
-_NOTHING: dict[str, Any] = {"processes": [], "files": [], "problems": [], "dry_run": False}
+from ..plugin_utils import recap
 
 
 def recap_entries(result: Mapping[str, Any], groups: Mapping[str, Sequence[str]]) -> list[dict[str, Any]]:
-    by_host: dict[str, dict[str, Any]] = {}
-    for key in ("processes", "files", "problems"):
-        for row in result.get(key, ()):
-            if row["host"]:
-                empty: dict[str, Any] = {"processes": [], "files": [], "problems": [], "dry_run": result.get("dry_run")}
-                by_host.setdefault(row["host"], empty)[key].append(row)
-    unreachable = result.get("hosts", {}).get("unreachable", ())
-    # Hosts of an earlier recap in the same playbook are still in its group, with their old entries.
-    entries = {host: _entry(host, _NOTHING, False) for host in groups.get("jobwarden_recap", ())}
-    for host in dict.fromkeys([*by_host, *unreachable]):
-        name = result.get("inventory_names", {}).get(host, host)
-        entry = _entry(name, by_host.get(host, _NOTHING), host in unreachable)
-        if entry["changed"] or entry["failed"] or entry["unreachable"]:
-            entries[name] = entry
-    return list(entries.values())
-
-
-def _entry(host: str, its: Mapping[str, Any], unreachable: bool) -> dict[str, Any]:
-    said = [*report.deeds(its), *(problem["message"] for problem in its["problems"])]
-    return {
-        "host": host,
-        "msg": "; ".join(said) or ("it did not answer" if unreachable else "nothing was ended"),
-        "changed": report.has_changed(its),
-        "failed": bool(its["problems"]) and not unreachable,
-        "unreachable": unreachable,
-        "tolerated": not its["problems"],
-    }
+    """The filter. Hosts of an earlier recap in the same playbook are still in its group, with their old entries."""
+    earlier = {host: recap.quiet_entry(host) for host in groups.get("jobwarden_recap", ())}
+    return list({**earlier, **recap.entries(result)}.values())
 
 
 class FilterModule:

@@ -91,4 +91,6 @@ class Names:
 
 
 def short(host: str) -> str:
-    return host.lower().partition(".")[0]
+    """A name without its domain. An IP address has none, and stays whole."""
+    first = host.lower().partition(".")[0]
+    return host if first.isdigit() and host.replace(".", "").isdigit() else first

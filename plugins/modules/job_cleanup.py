@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 DOCUMENTATION = r"""
 module: job_cleanup
 short_description: Delete batch jobs and end every process that they left on any host
@@ -12,6 +13,8 @@ extends_documentation_fragment:
   - jobwarden.hpc.attributes
   - jobwarden.hpc.delivery
   - jobwarden.hpc.fleet
+  - jobwarden.hpc.playbook
+  - jobwarden.hpc.playbook.recap
   - jobwarden.hpc.scheduler
 options:
   job:
@@ -22,8 +25,13 @@ options:
   owner:
     description:
       - With O(job), refuse a job that belongs to anyone else.
-      - Without O(job), clean all of this user's jobs.
+      - With O(all_jobs), the user whose jobs to clean.
     type: str
+  all_jobs:
+    description: Clean all of the jobs of O(owner). An owner alone is refused.
+    type: bool
+    default: false
+    version_added: 0.2.0
   leftovers_only:
     description: Never delete. End only what is left of runs that are over.
     type: bool
@@ -35,7 +43,8 @@ options:
   unattended:
     description:
       - For runs that no person asked for, which must be O(leftovers_only).
-      - Heed the pause file and the site's exemptions, and only report under a scheduler that is not tested for real.
+      - Heed the pause file, the site's exemptions and the protections that the inventory sets for each host, and only
+        report under a scheduler that is not tested for real.
     type: bool
     default: false
   force:

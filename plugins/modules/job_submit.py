@@ -13,6 +13,7 @@ description:
 extends_documentation_fragment:
   - jobwarden.hpc.attributes
   - jobwarden.hpc.delivery
+  - jobwarden.hpc.playbook
   - jobwarden.hpc.scheduler
 attributes:
   check_mode:

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 DOCUMENTATION = r"""
 module: orphan_sweep
 short_description: End the processes that finished jobs left on a fleet
@@ -9,18 +10,38 @@ description:
     launcher is gone, and removes their MPI's files. It never deletes a job.
   - It ends nothing if the scheduler's listing may be wrong, or while the pause file exists.
   - Each slice of an inventory is swept correctly on its own.
+  - O(enforce), O(strays), O(min_age) and the exemptions can also be set for a host or a group in the inventory, under
+    these names or with C(jobwarden_) before them. The more careful value holds on each host, and exemptions add up.
 extends_documentation_fragment:
   - jobwarden.hpc.attributes
   - jobwarden.hpc.delivery
   - jobwarden.hpc.fleet
+  - jobwarden.hpc.playbook
+  - jobwarden.hpc.playbook.recap
   - jobwarden.hpc.scheduler
 options:
   hosts:
     description:
       - The hosts to sweep. Those that the scheduler does not have are left alone.
-      - By default the group C(compute), or else the whole inventory, or with no inventory all of the scheduler's hosts.
+      - By default the compute group and whatever else C(--limit) picks. With no such group the whole inventory, and
+        with no inventory all of the scheduler's hosts.
     type: list
     elements: str
+  sliced:
+    description: The inventory is one of AWX's slices. It may be empty, and the hosts that it lacks are other slices'.
+    type: bool
+    default: false
+    version_added: 0.2.0
+  enforce:
+    description: If false, only report.
+    type: bool
+    default: true
+    version_added: 0.2.0
+  fail_on_orphans:
+    description: Fail if there are stuck jobs, or orphans that were only reported. AWX can then notify someone.
+    type: bool
+    default: false
+    version_added: 0.2.0
   owner:
     description: Look only at this user's processes.
     type: str
@@ -72,10 +93,10 @@ options:
     type: raw
     default: []
   prometheus:
-    description: A file on the controller in which to write metrics for the textfile collector.
+    description: A file in which to write metrics for the textfile collector.
     type: path
   html:
-    description: A file on the controller in which to write a page with a map of the fleet.
+    description: A file in which to write a page with a map of the fleet.
     type: path
 """
 

@@ -15,6 +15,7 @@ extends_documentation_fragment:
   - jobwarden.hpc.attributes
   - jobwarden.hpc.scheduler
   - jobwarden.hpc.delivery
+  - jobwarden.hpc.playbook
   - jobwarden.hpc.delivery.query
 options:
   model:

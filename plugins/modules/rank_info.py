@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 DOCUMENTATION = r"""
 module: rank_info
 short_description: List the MPI ranks that are running
@@ -12,6 +13,8 @@ extends_documentation_fragment:
   - jobwarden.hpc.delivery
   - jobwarden.hpc.delivery.query
   - jobwarden.hpc.fleet
+  - jobwarden.hpc.playbook
+  - jobwarden.hpc.playbook.recap
   - jobwarden.hpc.scheduler
 options:
   job:
@@ -26,7 +29,7 @@ options:
   hosts:
     description:
       - Where to look when no job says. The head is looked at too, since launchers run there.
-      - By default the group C(compute), or else the whole inventory, or with no inventory all of the scheduler's hosts.
+      - By default the compute group, or else the whole inventory, or with no inventory all of the scheduler's hosts.
     type: list
     elements: str
   daemons:

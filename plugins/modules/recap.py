@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 DOCUMENTATION = r"""
 module: recap
 short_description: Give a host its line in the play recap
@@ -11,7 +12,7 @@ extends_documentation_fragment:
   - jobwarden.hpc.attributes
 options:
   entry:
-    description: One entry from P(jobwarden.hpc.recap_entries#filter).
+    description: One entry from P(jobwarden.hpc.recap_hosts#lookup) or P(jobwarden.hpc.recap_entries#filter).
     type: dict
     required: true
 """

@@ -9,8 +9,9 @@ import pwd
 import shlex
 import signal
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ansible import constants
 from ansible.errors import AnsibleError
@@ -18,128 +19,156 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.playbook.play_context import PlayContext
 from ansible.plugins.loader import become_loader, connection_loader
 
-from ..module_utils.errors import SetupError, UnreachableError
+from ..module_utils.errors import SetupError, UnreachableError, UsageError
 from ..module_utils.hosts.transports import failures, wire
 from ..module_utils.hosts.transports.base import InProcess, Request
 from ..module_utils.hosts.transports.openssh import SAY_WHY, Client
 from ..module_utils.hosts.transports.sessions import Session, SessionTransport, is_this_host
 from ..module_utils.node import settings
-from .inventory import CONTROLLER, Inventory
+from . import ansible_internals, becoming
+from .host_variables import CONTROLLER
+from .inventory import Inventory
 
 _PASSWORDS = {
     "conn_pass": ("password", ("ansible_password", "ansible_ssh_pass", "ansible_ssh_password")),
     "become_pass": ("become_pass", ("ansible_become_password", "ansible_become_pass")),
 }
+# Mitogen's connections run Ansible's modules and cannot feed a command its input. Under its strategies it answers to
+# the plain names too, and only the full ones get Ansible's own.
+_BUILT_IN = {
+    **dict.fromkeys(("ssh", "smart", "mitogen_ssh"), "ansible.builtin.ssh"),
+    **dict.fromkeys(("local", "mitogen_local"), "ansible.builtin.local"),
+}
+_RETRY_PAUSE = 1
 
 
 class _Route(NamedTuple):
     connection: Any
-    python: str
+    command: str  # what starts a handler there, as the user whom we become if we do
     becomes: bool
-    argv: Sequence[bytes]  # of an ssh that we can run ourselves, and so keep open between calls; or empty
+    ssh: Sequence[bytes]  # the program and options of an ssh that we can run ourselves and keep open; or empty
 
 
 class AnsibleTransport(SessionTransport):
-    def __init__(self, action: Any, inventory: Inventory, task_vars: Mapping[str, Any], head: str) -> None:
+    """Each host is reached with the settings of its own entry in the inventory."""
+
+    def __init__(self, task: Any, templar: Any, play_context: Any, inventory: Inventory, task_vars: Any) -> None:
         super().__init__()
-        self._task = action._task
-        self._head = head
-        self._templar = action._templar
-        self._inventory = inventory
+        self._task, self._templar, self._inventory = task, templar, inventory
         self._routes: dict[str, _Route | None] = {}
+        self._answered: set[str] = set()
+        self.site_python: str = settings.load()["python"]  # the head's setting takes its place once we have that
         # Passwords given with -k and -K. The task's host may have put its own in their place, which stay its own.
         passwords = {
-            key: getattr(action._play_context, field)
+            key: getattr(play_context, field)
             for key, (field, variables) in _PASSWORDS.items()
             if not any(name in task_vars for name in variables)
         }
-        self._context = PlayContext(self._task.get_play(), passwords)
+        self._context = PlayContext(task.get_play(), passwords)
         self._keywords = {
-            **self._task.dump_attrs(),
-            "timeout": action._play_context.timeout,
+            **task.dump_attrs(),
+            "timeout": play_context.timeout,
             "password": passwords.get("conn_pass") or None,
             "become_pass": passwords.get("become_pass") or None,
         }
         del self._keywords["retries"]  # the task's, which a connection would take for its own
 
+    # Working out how to reach a host
+
     def prepare(self, host: str) -> None:
         if host not in self._routes:
-            name = self._entry(host)
+            name = self._inventory.entry(host)
             try:
-                with self._inventory.variables(name) as variable:
-                    self._routes[host] = self._route(name, variable)
-            except (AnsibleError, TypeError) as error:
+                self._routes[host] = self._route(name, self._inventory.variables.effective(name))
+            except (AnsibleError, UsageError, TypeError) as error:
                 raise SetupError(host, f"its connection settings are wrong: {error}") from None
 
-    def _entry(self, host: str) -> str:
-        """The head keeps its own settings, though `compute` may have it under another spelling."""
-        return host if host == self._head and self._inventory.has(host) else self._inventory.name(host)
-
-    def _route(self, name: str, variable: Callable[[str], Any]) -> _Route | None:
+    def _route(self, name: str, variables: Mapping[str, Any]) -> _Route | None:
         """None for the controller itself, when there is no other user to become."""
+        connection = self._connection(name, variables)
+        become = self._become_plugin(connection, variables)
+        if connection.transport == "local" and not become:
+            return None
+        command = wire.command(self._python(variables))
+        if become:
+            connection.set_become_plugin(become)
+            command = become.build_become_command(command, ansible_internals.shell_of(connection))
+        return _Route(connection, command, bool(become), _own_ssh(connection))
 
-        def configure(plugin: Any, kind: str, **defaults: str) -> None:
-            values = {key: variable(key) for key in constants.config.get_plugin_vars(kind, plugin._load_name)}
-            options = {**defaults, **{key: value for key, value in values.items() if value is not None}}
-            plugin.set_options(task_keys=self._keywords, var_options=options)
-
-        here = name == CONTROLLER or (is_this_host(name) and not self._inventory.has(name))
-        kind = variable("ansible_connection") or ("local" if here else self._connection_keyword(name))
+    def _connection(self, name: str, variables: Mapping[str, Any]) -> Any:
+        kind = variables.get("ansible_connection") or self._connection_keyword(name)
         context = self._context.copy()
         context.remote_addr = name
-        connection = connection_loader.get(kind, context, new_stdin=None)
+        connection = connection_loader.get(_BUILT_IN.get(kind, kind), context, new_stdin=None)
         if connection is None:
             raise AnsibleError(f"there is no connection plugin {kind!r}")
-        configure(connection, "connection", inventory_hostname=name, ansible_host=name)
-        configure(connection._shell, "shell")
-        local = connection.transport == "local"
-        if local and not self._may_be_here(name):  # we would survey this machine, and call that host clean
+        self._configure(connection, "connection", variables, inventory_hostname=name, ansible_host=name)
+        self._configure(ansible_internals.shell_of(connection), "shell", variables)
+        if connection.transport == "local" and not self._may_be_here(name):
+            # We would survey this machine, and call that host clean.
             raise AnsibleError("its connection is local, but it is not this machine")
-
-        become = variable("ansible_become")
-        becomes = boolean(self._task.become or False if become is None else become)
-        if becomes:
-            method = variable("ansible_become_method") or self._task.become_method
-            plugin = become_loader.get(method)
-            if plugin is None:
-                raise AnsibleError(f"there is no become method {method!r}")
-            configure(plugin, "become")
-            user = pwd.getpwuid(os.geteuid()).pw_name if local else connection.get_option("remote_user")
-            becomes = constants.BECOME_ALLOW_SAME_USER or user != plugin.get_option("become_user")
-            connection.set_become_plugin(plugin if becomes else None)
-        if local and not becomes:
-            return None
-        python = variable("ansible_python_interpreter") or "auto"
-        python = settings.load()["python"] if python.startswith("auto") else python
-        return _Route(connection, python, becomes, () if becomes else _ssh_command(connection, wire.command(python)))
+        return connection
 
     def _connection_keyword(self, name: str) -> str:
-        """As it was written: Ansible overwrites the task's with the plugin that it chose for the task's own host."""
-        written = (self._task.get_ds() or {}).get("connection") or self._task._parent.connection
-        kind: str = self._templar.template(written)
+        if name == CONTROLLER or (is_this_host(name) and not self._inventory.has(name)):
+            return "local"
+        kind: str = self._templar.template(ansible_internals.written_connection(self._task))
         # A play on the controller often says `connection: local`, and does not mean the nodes by it.
         return "ssh" if kind.rpartition(".")[2] == "local" and not self._may_be_here(name) else kind
 
     def _may_be_here(self, name: str) -> bool:
         """The inventory may know the head by any name."""
-        return is_this_host(name) or name in (CONTROLLER, self._entry(self._head))
+        return is_this_host(name) or name in (CONTROLLER, self._inventory.entry(self._inventory.head))
+
+    def _become_plugin(self, connection: Any, variables: Mapping[str, Any]) -> Any:
+        """None if we are to stay who we are."""
+        wanted = variables.get("ansible_become")
+        if not boolean(self._task.become or False if wanted is None else wanted):
+            return None
+        method = variables.get("ansible_become_method") or self._task.become_method
+        plugin = become_loader.get(method)
+        if plugin is None:
+            raise AnsibleError(f"there is no become method {method!r}")
+        self._configure(plugin, "become", variables)
+        is_local = connection.transport == "local"
+        user = pwd.getpwuid(os.geteuid()).pw_name if is_local else connection.get_option("remote_user")
+        return plugin if constants.BECOME_ALLOW_SAME_USER or user != plugin.get_option("become_user") else None
+
+    def _configure(self, plugin: Any, kind: str, variables: Mapping[str, Any], **defaults: str) -> None:
+        names = constants.config.get_plugin_vars(kind, ansible_internals.load_name(plugin))
+        values = {name: value for name in names if (value := variables.get(name)) is not None}
+        plugin.set_options(task_keys=self._keywords, var_options={**defaults, **values})
+
+    def _python(self, variables: Mapping[str, Any]) -> str:
+        """The host's variable, then Ansible's configuration, then the site's setting."""
+        python = variables.get("ansible_python_interpreter") or constants.config.get_config_value("INTERPRETER_PYTHON")
+        return self.site_python if python.startswith("auto") else str(python)
+
+    # Calling it
 
     def open(self, host: str, end: float) -> Session:
-        route = self._routes[host]
-        assert route
-        return Client(host, route.argv)
+        route = cast("_Route", self._routes[host])  # the controller has none, and no session either
+        address = route.connection.get_option("host")
+        if route.becomes:
+            return becoming.start(host, route.ssh, address, route.command, route.connection.become, end)
+        return Client(host, [*route.ssh, "-T", address, route.command])  # a terminal would mangle the program
 
     def call(self, host: str, request: Request, deadline: float) -> Any:
         self.prepare(host)
         route = self._routes[host]
         if route is None:
             return InProcess().call(host, request, deadline)
-        if route.argv:
-            return self.converse(host, request, deadline)
+        if not route.ssh:
+            return self._call_through_plugin(host, route, request, deadline)
+        # Only a first call is tried again. It just reads, and a later one may have been carried out.
+        retries = 0 if host in self._answered else route.connection.get_option("reconnection_retries")
+        reply = _with_retries(lambda left: self.converse(host, request, left), deadline, retries)
+        self._answered.add(host)
+        return reply
+
+    def _call_through_plugin(self, host: str, route: _Route, request: Request, deadline: float) -> Any:
         connection = route.connection
-        command = wire.command(route.python)
-        if route.becomes:
-            command = f"/bin/sh -c {shlex.quote(connection.become.build_become_command(command, connection._shell))}"
+        command = f"/bin/sh -c {shlex.quote(route.command)}" if route.becomes else route.command
         data = self.program() + wire.encode(request)
         try:
             status, stdout, stderr = _within(
@@ -154,16 +183,28 @@ class AnsibleTransport(SessionTransport):
         return wire.decode(host, stdout)
 
 
-def _ssh_command(connection: Any, command: str) -> Sequence[bytes]:
-    """What the built-in ssh plugin would run, unless it has more to do than run it: prompts to answer, or retries."""
-    if type(connection).__module__ != "ansible.plugins.connection.ssh" or not hasattr(connection, "_build_command"):
+def _own_ssh(connection: Any) -> Sequence[bytes]:
+    """What the built-in ssh plugin would run, unless it has prompts of ssh's own to answer."""
+    if type(connection).__module__ != "ansible.plugins.connection.ssh":
         return ()
-    option = connection.get_option
-    if option("password") or option("pkcs11_provider") or option("reconnection_retries"):
+    if connection.get_option("password") or connection.get_option("pkcs11_provider"):
         return ()
-    connection.host = option("host")
-    program, *arguments = connection._build_command(option("ssh_executable"), "ssh", connection.host, command)
-    return [program, *map(str.encode, SAY_WHY), *arguments]
+    program, *options = ansible_internals.ssh_command(connection)
+    return [program, *map(str.encode, SAY_WHY), *options]
+
+
+def _with_retries(attempt: Callable[[float], Any], deadline: float, retries: int) -> Any:
+    """As the ssh plugin's `retries` asks, but all within the one deadline."""
+    end = time.monotonic() + deadline
+    for _ in range(retries):
+        try:
+            return attempt(deadline)
+        except UnreachableError:
+            deadline = round(end - time.monotonic() - _RETRY_PAUSE, 1)
+            if deadline < _RETRY_PAUSE:
+                raise
+            time.sleep(_RETRY_PAUSE)
+    return attempt(deadline)
 
 
 def _within(seconds: float, work: Callable[[], Any]) -> Any:

@@ -1,113 +1,183 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The scheduler's host names, matched with the inventory's."""
+"""What an inventory and --limit say about the cluster: its head, its nodes, and which of them may be signalled."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ansible.errors import AnsibleError
-from ansible.inventory.host import Host
+from ..module_utils import hostlist
+from ..module_utils.errors import SetupError, UsageError
+from . import ansible_internals
+from .addresses import Locator
+from .entries import Entries
+from .host_variables import CONTROLLER, HostVariables
+from .playbook_options import Sources
 
-from ..module_utils.errors import SetupError
-from ..module_utils.hostlist import Names, same_host
-
-CONTROLLER = "localhost"
+# The hosts that a recap has added, so that they could have a line. They are no part of the site's inventory.
+ADDED_GROUP = "jobwarden_added"
 
 
 class Inventory:
-    def __init__(self, task: Any, templar: Any) -> None:
-        self._task, self._templar = task, templar
-        self._variables = task.get_variable_manager()
-        self._manager = self._variables._inventory
-        self._names = Names(self._manager.hosts)
-        self._compute = set(self._members("compute"))
-        self._limited = bool(self._manager._subset)
-        self._within_limit = set(self.hosts(f"all,{CONTROLLER}")) if self._limited else set()
-        refusals = [pattern[1:] for pattern in self._manager._subset or () if pattern.startswith("!")]
-        everywhere = {"ignore_limits": True, "ignore_restrictions": True}
-        self._refused = {host.name for pattern in refusals for host in self._manager.get_hosts(pattern, **everywhere)}
-        self.aliases: dict[str, str] = {}
-        self.renamed: dict[str, str] = {}  # the entries that `name` has found under another name
+    """Hosts come to it under any name or address, and `entries` finds them."""
 
-    def hosts(self, pattern: str) -> list[str]:
-        """Those that match, and are within --limit."""
-        return [host.name for host in self._manager.get_hosts(pattern, ignore_restrictions=True)]
+    def __init__(self, task: Any, templar: Any, task_vars: Mapping[str, Any]) -> None:
+        self.variables = HostVariables(task, templar, task_vars)
+        self._manager = ansible_internals.inventory_of(task.get_variable_manager())
+        self._limit = ansible_internals.limit_patterns(self._manager)
+        added = set(self._members(ADDED_GROUP))
+        self.names = dict.fromkeys(str(name) for name in self._manager.hosts if name not in added)
+        compute = self._group("compute")
+        self._nodes = self._members(compute) if compute in self._manager.groups else list(self.names)
+        self._addresses: dict[str, str] = {}
+        # It runs the scheduler's commands even when --limit leaves it out: a limit says where to signal.
+        self.head = next(iter(self._members(self._group("head"))), CONTROLLER)
+        self.meet("", lambda host: [host], lambda addresses: {})
 
-    def compute(self) -> list[str] | None:
-        """The hosts to visit when no job says which. None with no inventory, which leaves it to the scheduler."""
-        if "compute" in self._manager.groups:
-            return self.hosts("compute")
-        return self.hosts("all") if self._manager.hosts else None
+    def meet(self, head_hostname: str, spellings_of: Callable[[str], Sequence[str]], locate: Locator) -> None:
+        """Learn what only the head and the scheduler know: each machine's other names, and where addresses lead."""
+        self._head_hostname, self._spellings_of = head_hostname, spellings_of
+        self._located = functools.cache(lambda: locate(self._written_addresses()))
+        self._entries = Entries(self.names, self._nodes, self.address, self._has_own_port)
+        self._refused_entries = Entries(self._refused, (), self.address, self._has_own_port)
 
-    def everyone(self) -> list[str]:
-        return list(self._manager.hosts)
+    # Groups
 
-    def head(self) -> str:
-        """It runs the scheduler's commands even when --limit leaves it out: a limit says where to signal."""
-        return next(iter(self._members("head")), CONTROLLER)
+    def _group(self, role: str) -> str:
+        variable = f"jobwarden_{role}_group"
+        return str(self.variables.caller.get(variable) or self.variables.own(CONTROLLER).get(variable) or role)
 
     def _members(self, name: str) -> list[str]:
         group = self._manager.groups.get(name)
         return [str(host.name) for host in group.get_hosts()] if group else []
 
-    def name(self, host: str) -> str:
-        """The inventory's name for a host, or its own if the inventory does not have it."""
-        names = self._entries(host, by_address=not (self.has(host) or host in (CONTROLLER, *self.aliases)))
-        if host in names:
-            return host
-        if len(names) > 1:
-            raise SetupError(host, f"it could be {' or '.join(names)} in the inventory")
-        if self.has(names[0]):
-            self.renamed[host] = names[0]
-        return names[0]
+    def check_group(self, role: str) -> None:
+        """A group that was named must be there, or we would take other hosts for its members."""
+        name = self._group(role)
+        if name != role and name not in self._manager.groups:
+            raise UsageError(f"jobwarden_{role}_group is {name!r}, and the inventory has no such group")
 
-    def has(self, name: str) -> bool:
-        return name in self._manager.hosts
+    def sources(self) -> Sources:
+        """Where a playbook's options can come from."""
+        variables = self.variables
+        nodes = {name: variables.own(name) for name in self._nodes if self._is_in_limit(name)}
+        return Sources(variables.caller, variables.typed, variables.own(CONTROLLER), variables.own(self.head), nodes)
 
-    def is_within_limit(self, host: str) -> bool:
-        """Its entries must be, and no `!` may name it in any other way."""
-        if not self._limited:
-            return True
-        entries = self._entries(host)
-        others = [name for name in self._names.spellings(host) if any(same_host(name, entry) for entry in entries)]
-        refused = self._refused.intersection([host, self.aliases.get(host), *others])
-        return self._within_limit.issuperset(entries) and not refused
+    # The limit
 
-    def _entries(self, host: str, by_address: bool = True) -> list[str]:
-        """Those in `compute` win: a node's management port or guest often has its short name or its address."""
-        names = [name for name in self._names.spellings(host) if name in self._compute]
-        if by_address and not names:
-            addresses, named = self._addresses
-            names = [name for address in addresses.spellings(host) for name in named[address]]
-        return names or self._names.matches(host) or [self.aliases.get(host, host)]
+    @property
+    def is_limited(self) -> bool:
+        """Whether --limit picks hosts. One that only leaves some out, such as `all,!node3`, does not."""
+        return bool(self._picking)
 
     @functools.cached_property
-    def _addresses(self) -> tuple[Names, dict[str, list[str]]]:
-        """Every node's variables are read for this, so it waits until a name has matched none."""
-        named: dict[str, list[str]] = {}
-        for name in sorted(self._compute):
-            named.setdefault(self.address(name), []).append(name)
-        return Names(named), named
+    def _picking(self) -> list[str]:
+        picking = [pattern for pattern in self._limit if not pattern.startswith("!")]
+        if any(pattern in ("all", "*") for pattern in picking):
+            return [pattern for pattern in picking if pattern.startswith("&")]
+        return picking
+
+    def _matching(self, pattern: str, ignore_limits: bool = True) -> list[str]:
+        hosts = self._manager.get_hosts(pattern, ignore_limits=ignore_limits, ignore_restrictions=True)
+        return [str(host.name) for host in hosts]
+
+    @functools.cached_property
+    def _within_limit(self) -> set[str]:
+        return set(self._matching(f"all,{CONTROLLER}", ignore_limits=False))
+
+    def _is_in_limit(self, name: str) -> bool:
+        return not self._limit or name in self._within_limit
+
+    @functools.cached_property
+    def _refused(self) -> list[str]:
+        """What the limit has a `!` before: entries, and names that are none and may be the scheduler's."""
+        patterns = [pattern[1:] for pattern in self._limit if pattern.startswith("!")]
+        return [name for pattern in patterns for name in self._matching(pattern) or _as_host_list(pattern)]
+
+    def unknown_in_limit(self) -> list[str]:
+        """What the limit asks for and the inventory lacks, as it lacks a host that is disabled in AWX."""
+        plain = [pattern for pattern in self._picking if not set(pattern) & set("&~*?[")]
+        return [name for name in plain if name not in (*self.names, *self._manager.groups, CONTROLLER)]
+
+    def is_within_limit(self, host: str) -> bool:
+        """The entries by which the machine is reached must be, and no `!` may name the machine in any way."""
+        if not self._limit:
+            return True
+        spellings = self._spellings(host)
+        reached_by = next(filter(None, map(self.entries, spellings)), [host])
+        if not self._within_limit.issuperset(reached_by):
+            return False
+        return not (self._refused and self._refused_entries.that_mean(self._entries.names_of(spellings)))
+
+    def hosts_to_visit(self) -> list[str] | None:
+        """The compute nodes, and whatever else the limit picks. None with no inventory: the scheduler says then."""
+        if not self.names and self._group("compute") not in self._manager.groups:
+            return None
+        others = [name for name in self.names if name != CONTROLLER] if self.is_limited else []
+        return [name for name in dict.fromkeys([*self._nodes, *others]) if self._is_in_limit(name)]
+
+    # Who is who
+
+    def has(self, name: str) -> bool:
+        """Whether an entry has this very name."""
+        return name in self.names
+
+    def entries(self, spelling: str) -> list[str]:
+        """The entries by which a host can be reached; none if the inventory lacks it."""
+        found = self._entries.to_reach(spelling)
+        if not found and spelling == self._head_hostname and (self.has(self.head) or self.head == CONTROLLER):
+            return [self.head]
+        return found
+
+    def entry(self, host: str) -> str:
+        """The name under which to connect to a host, which is its own if the inventory lacks it."""
+        # The head keeps its own settings, though the compute group may have it under another name.
+        if host == CONTROLLER or (host == self.head and self.has(host)):
+            return host
+        if host == self._head_hostname and not self._entries.is_named(host):
+            return self.head
+        found = self.entries(host) or [host]
+        if len(found) > 1 and host not in found:
+            raise SetupError(host, f"it could be {' or '.join(found)} in the inventory")
+        return host if host in found else found[0]
+
+    def variables_of(self, host: str) -> dict[str, Mapping[str, Any]]:
+        """Those of each entry, in any group, that means the machine. With no entry, those of the group `all`."""
+        if not host:  # the sweep asks once for all of its hosts
+            return dict(self.sources().nodes)
+        names = self._entries.that_mean(self._entries.names_of(self._spellings(host)))
+        return {name: self.variables.own(name) for name in names or [host]}
+
+    def _spellings(self, host: str) -> list[str]:
+        spellings = list(self._spellings_of(host))
+        return [*spellings, self.head] if self._head_hostname in spellings else spellings
 
     def address(self, name: str) -> str:
-        """The `ansible_host` of a member of `compute`."""
-        if name in self._compute:
-            with contextlib.suppress(AnsibleError), self.variables(name) as variable:  # reported if it is called
-                return str(variable("ansible_host") or name)
-        return name
+        """The scheduler's name for the address at which an entry is reached, or else that address."""
+        written = self._written_address(name)
+        return self._located().get(written, written)
 
-    @contextlib.contextmanager
-    def variables(self, name: str) -> Iterator[Callable[[str], Any]]:
-        """A look-up, as a task on that host would see them: `hostvars` lacks those of the play, role and task."""
-        host = self._manager.get_host(name) if self.has(name) or name == CONTROLLER else Host(name)
-        play = self._task.get_play()
-        hosts = {"_hosts": [name], "_hosts_all": [name]}  # or Ansible lists every host again for each host
-        variables = dict(self._variables.get_vars(play=play, host=host, task=self._task, **hosts))
-        self._templar.available_variables, task_vars = variables, self._templar.available_variables
-        try:
-            yield lambda key: self._templar.template(variables[key]) if key in variables else None
-        finally:
-            self._templar.available_variables = task_vars
+    def _written_addresses(self) -> list[str]:
+        # An entry that is only the head needs no search, and most inventories have no other stranger.
+        names = [name for name in (*self.names, *self._refused) if name != self.head or name in self._nodes]
+        return list(dict.fromkeys(map(self._written_address, names)))
+
+    def _written_address(self, name: str) -> str:
+        if name not in self._addresses:
+            try:
+                self._addresses[name] = str(self.variables.own(name).get("ansible_host") or name)
+            except UsageError:  # it is reported if the host is called
+                self._addresses[name] = name
+        return self._addresses[name]
+
+    def _has_own_port(self, name: str) -> bool:
+        return self.variables.own(name).get("ansible_port") != self.variables.own(CONTROLLER).get("ansible_port")
+
+
+def _as_host_list(pattern: str) -> list[str]:
+    """To Ansible, node[1-3] is a slice of a group named node. After a `!`, it was meant to spare three hosts."""
+    try:
+        return hostlist.expand(pattern)
+    except UsageError:
+        return []

@@ -95,7 +95,7 @@ def importing(cluster, *before, **variables):
 def test_owner_comes_from_the_caller_and_never_from_the_inventory(cluster):
     inventory = f"{PLAIN}[all:vars]\nowner=bob\n"
     bobs, first, second = serial(cluster, "slurm", user="bob"), serial(cluster, "slurm"), serial(cluster, "slurm")
-    assert "name a job" in play(cluster, "cleanup_job", inventory, jobid=first, check=False).stdout
+    assert "name a job" in play(cluster, "cleanup_job", inventory, check=False).stdout
     assert "not to bob" in play(cluster, importing(cluster, job=first, owner="bob"), inventory, check=False).stdout
     assert cluster.queue("slurm").keys() == {bobs, first, second}
 

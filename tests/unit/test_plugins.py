@@ -14,7 +14,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.parsing.splitter import parse_kv
 from ansible_collections.jobwarden.hpc.plugins.module_utils.cli import front, main
 from ansible_collections.jobwarden.hpc.plugins.module_utils.query import compile_query
-from ansible_collections.jobwarden.hpc.plugins.plugin_utils import fleet_action
+from ansible_collections.jobwarden.hpc.plugins.plugin_utils import fleet_action, playbook_options
 
 from tests.integration.installing import TOOLS, copy_of_the_tree, run
 from tests.lab.cluster import ROOT
@@ -45,7 +45,7 @@ def parser(module):
     with contextlib.suppress(ModuleNotFoundError):
         action = importlib.import_module(f"{PLUGINS}.action.{module}").ActionModule
     if action and issubclass(action, fleet_action.FleetAction):
-        return {"argument_spec": {**fleet_action.OPTIONS, **action.options}}
+        return {"argument_spec": action.spec()}
     code = importlib.import_module(f"{PLUGINS}.modules.{module}")
     documented = documentation()[module]["doc"]["options"]
     if not hasattr(code, "main"):  # an action that reads its arguments itself
@@ -107,7 +107,10 @@ def check_playbook_call(words):
     (name,) = [word for word in words if re.fullmatch(r"jobwarden\.hpc\.\w+|(playbooks/)?\w+\.yml", word)][-1:]
     playbook = ROOT / "playbooks" / f"{name.removeprefix(PREFIX).removeprefix('playbooks/').removesuffix('.yml')}.yml"
     if name.startswith((PREFIX, "playbooks/")) or playbook.exists():
-        known = set(re.findall(r"\w+", playbook.read_text())).union(*ROLES.values())
+        known = set(re.findall(r"\w+", playbook.read_text())).union(*ROLES.values(), playbook_options.GENERAL_NAMES)
+        for module in re.findall(r"hpc\.(\w+):\n(?:.*\n)*? +from_variables", playbook.read_text()):
+            options = importlib.import_module(f"{PLUGINS}.action.{module}").ActionModule.playbook_options()
+            known.update(prefix + v for option in options for v in option.variables for prefix in ("", "jobwarden_"))
         for extra in (words[index + 1] for index, word in enumerate(words) if word == "-e"):
             if not extra.startswith("@"):
                 assert set(yaml.safe_load(extra) if extra.startswith("{") else parse_kv(extra)) <= known

@@ -27,6 +27,8 @@ OPERATIONS = {
     "store": ("stored_surveys", "store"),
     "recall": ("stored_surveys", "recall"),
     "paused": ("storage", "is_paused"),
+    "check_destination": ("storage", "check_destination"),
+    "save": ("storage", "save"),
     "audit": ("audit", "append"),
     "facts": ("head_operations", "facts"),
     "run": ("head_operations", "run"),
@@ -36,6 +38,7 @@ OPERATIONS = {
     "users": ("head_operations", "users"),
     "groups": ("head_operations", "groups"),
     "host_names": ("head_operations", "host_names"),
+    "addresses": ("head_operations", "addresses"),
 }
 
 if TYPE_CHECKING:  # Ansible bundles with a module only the imports that are written out

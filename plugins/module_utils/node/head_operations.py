@@ -98,3 +98,19 @@ def host_names(addresses: Sequence[str]) -> dict[str, list[str]]:
         except (OSError, ValueError):
             found[address] = []
     return found
+
+
+def addresses(names: Sequence[str]) -> dict[str, list[str]]:
+    """The IP addresses of each name, but for loopback ones, which every machine has. An address gives itself."""
+    import socket
+    from concurrent.futures import ThreadPoolExecutor
+
+    def resolve(name: str) -> list[str]:
+        try:
+            found = {str(each[4][0]) for each in socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)}
+        except (OSError, ValueError):
+            return []
+        return sorted(address for address in found if not address.startswith("127.") and address != "::1")
+
+    with ThreadPoolExecutor(32) as threads:  # a name server can be slow to say no
+        return dict(zip(names, threads.map(resolve, names)))
