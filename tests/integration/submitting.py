@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,7 +34,7 @@ class Rank(NamedTuple):
 
 def prepare(lab):
     """Install placement.c, and give Grid Engine parallel environments with one and two slots on each host."""
-    subprocess.run(["mpicc.openmpi", "-o", lab.state / "srv/bin/placement", SOURCE], check=True)
+    lab.run(["mpicc.openmpi", "-o", "/srv/bin/placement", SOURCE])
     lab.run(
         "qconf -sp tight | sed -E 's/^(pe_name).*/\\1 pairs/; s/^(allocation_rule).*/\\1 2/' >pairs"
         " && qconf -Ap pairs && qconf -aattr queue pe_list pairs all.q"
@@ -75,7 +74,7 @@ def load_module(lab, mpi):
     if not directory.exists():
         directory.mkdir()
         lab.write(f"/srv/{mpi}/mpirun", f'#!/bin/sh\nexec /usr/bin/mpirun.{mpi} "$@"\n')
-        subprocess.run([f"mpicc.{mpi}", "-o", directory / "placement", SOURCE], check=True)
+        lab.run([f"mpicc.{mpi}", "-o", f"/srv/{mpi}/placement", SOURCE])
     return {**MPI, "PATH": f"/srv/{mpi}:{lab.path}"}
 
 

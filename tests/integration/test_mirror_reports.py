@@ -205,11 +205,12 @@ def test_why_names_the_jobs_in_the_way_and_the_schedulers_estimate(cluster, sche
         cluster.run(plan.format(9, "MONITOR=1"))
         running = started(cluster, scheduler, *whole)
         first, second = (cluster.submit(scheduler, "true", *whole, user=user) for user in ("bob", "alice"))
-        wait_until(lambda: why(cluster, scheduler, second)["start_estimate"], "an estimate")
+        wait_until(lambda: why(cluster, scheduler, second)["place"] == 2, "the jobs to be ranked")
+        estimate = wait_until(lambda: why(cluster, scheduler, first)["start_estimate"], "an estimate")
         answer = why(cluster, scheduler, second)
     in_the_way, ahead = answer["blocked_by"]
     assert [(each["job"], each["how"]) for each in (in_the_way, ahead)] == [(running, "running"), (first, "ahead")]
-    assert answer["start_estimate"] >= in_the_way["until"]
+    assert estimate >= in_the_way["until"]
     assert f"job {first} (bob)" in answer["text"] and "is next" not in answer["text"]
 
 

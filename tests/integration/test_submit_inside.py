@@ -1,5 +1,7 @@
 """A job gets the hosts, CPUs and environment that were asked for, as its own ranks tell."""
 
+import re
+
 import pytest
 
 from tests.integration.submitting import (
@@ -13,6 +15,7 @@ from tests.integration.test_intel_mpi import HOME as INTEL
 from tests.integration.test_intel_mpi import installed  # noqa: F401
 
 LAB = {"nodes": 2}
+pytestmark = pytest.mark.on("classic", "current")
 slow = pytest.mark.slow
 LOOSE = "--parallel-environment=loose"
 PMIX = ["--launcher=srun", "--launcher-options=--mpi=pmix"]
@@ -48,6 +51,21 @@ def test_ranks_have_the_hosts_cpus_and_environment(cluster, scheduler, mpi, opti
 
 
 @slow
+@pytest.mark.on("current")
+@pytest.mark.parametrize(("mpi", "options"), [("openmpi", []), ("mpich", []), ("openmpi", PMIX)])
+def test_ranks_keep_off_the_cpus_that_slurm_gave_to_another_job(cluster, mpi, options):
+    with cluster.slurm_setting("NodeName=node[1-2] CPUs=2"), cluster.slurm_setting("TaskPlugin=task/affinity"):
+        other = cluster.submit("slurm", "srun grep Cpus_allowed_list /proc/self/status; sleep 600", nodes=2)
+        cluster.wait_for_output("slurm", other, "Cpus_allowed_list", times=2)
+        _, found = assert_job_gets_what_it_asked_for(cluster, "slurm", load_module(cluster, mpi), *options)
+        cluster.delete("slurm", other)
+
+    (taken,) = map(int, set(re.findall(r"Cpus_allowed_list:\s*(\S+)", cluster.output("slurm", other))))
+    assert [(len(rank.cpus), taken in rank.cpus) for rank in found] == [(1, False)] * 2
+
+
+@slow
+@pytest.mark.on("classic")
 @pytest.mark.parametrize(
     ("scheduler", "options", "processes", "per_node"),
     [("slurm", [], 3, 2), ("gridengine", [], 4, 2), ("gridengine", [LOOSE], 2, None)],
