@@ -78,6 +78,7 @@ class Job(NamedTuple):
     notified: bool = False  # the scheduler warns it before killing it
     array_size: int = 0  # tasks submitted, where the scheduler says
     session: str = ""  # where its script or shell runs, if that is none of its hosts: salloc's login node
+    alias: str = ""  # the name of its cgroup, if that is not its id: a SLUID, since Slurm 26.05
     # Cleanup needs none of the rest, so only `Scheduler.describe` promises them.
     slots: int = 0
     time_limit: float | None = None

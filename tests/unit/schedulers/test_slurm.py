@@ -182,3 +182,12 @@ def test_past_runs_are_those_that_held_hosts_in_that_time():
     runs = scripted("slurm", {"sacct": "\n".join(rows)}).past_runs(150.5, 200)
     found = [(job.run.job, job.uid, job.hosts, job.started, job.ended) for job in runs]
     assert found == [("9", 2001, ("n1", "n2"), 110, 150), ("9", 2001, ("n3",), 160, None)]
+
+
+@pytest.mark.parametrize(("version", "asked"), [("25.11.7", False), ("26.05.3", True), ("27.02.0", True)])
+def test_sluid_is_asked_for_where_it_names_cgroups(version, asked):
+    config = f"ClusterName = c\nKillWait = 30 sec\nPrivateData = none\nSLURM_VERSION = {version}\n"
+    slurm = scripted("slurm", {"scontrol": config, "squeue": ""})
+    slurm.cluster_names()
+    slurm.jobs()
+    assert ("Sluid:" in slurm.head.asked[-1]) == asked

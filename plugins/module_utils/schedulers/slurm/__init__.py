@@ -71,9 +71,20 @@ class Slurm(Scheduler):
         raise UsageError(f"{text!r} is not a Slurm job id. Write 1234, 1234_5 for a task, 1234_[1-9] or 1234+1.")
 
     def jobs(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
-        jobs = self._jobs(selectors, owner, squeue.FIELDS, squeue.job)
+        jobs = self._brief(selectors, owner)
         # In a listing of everything, a folded task's earlier run passes for one that is over, which it is.
         return self._with_folded_tasks(jobs) if selectors else jobs
+
+    def _brief(self, selectors: Sequence[Selector] | None, owner: str | None) -> list[Job]:
+        if self._names_cgroups_by_sluid():
+            return self._jobs(selectors, owner, (*squeue.FIELDS, "Sluid"), squeue.job_with_sluid)
+        return self._jobs(selectors, owner, squeue.FIELDS, squeue.job)
+
+    def _names_cgroups_by_sluid(self) -> bool:
+        """An older squeue refuses the field. All that looks at processes has read the settings before it lists jobs."""
+        settings = vars(self).get("config", {})
+        version = re.match(r"(\d+)\.(\d+)", settings.get("SLURM_VERSION", ""))
+        return bool(version and (int(version[1]), int(version[2])) >= (26, 5))
 
     def _with_folded_tasks(self, jobs: list[Job]) -> list[Job]:
         arrays = folded_tasks.waiting_arrays(jobs)
@@ -85,7 +96,7 @@ class Slurm(Scheduler):
         # Asked for without their array, they have no row to be folded into.
         for start in range(0, len(folded), _IDS_PER_COMMAND):
             some = [Selector(raw, raw) for raw in folded[start : start + _IDS_PER_COMMAND]]
-            tasks += self._jobs(some, None, squeue.FIELDS, squeue.job)
+            tasks += self._brief(some, None)
         return folded_tasks.unfolded(jobs, tasks) if tasks else jobs
 
     def describe(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:

@@ -67,6 +67,11 @@ class Listing:
             yield row
 
 
+def job_with_sluid(row: Sequence[str]) -> Job:
+    """A row of FIELDS and then Sluid."""
+    return job(row)._replace(alias=row[len(FIELDS)])
+
+
 def job(row: Sequence[str]) -> Job:
     """A row that begins with FIELDS."""
     raw, shown, array, tasks, leader, name, owner, uid, native, reason, partition, nodes, batch = row[:13]
