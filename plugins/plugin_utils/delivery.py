@@ -95,7 +95,9 @@ class DeliveringAction(ActionBase):
     @classmethod
     def spec(cls) -> Mapping[str, Spec]:
         """The module's options."""
-        return option_specs.of_module(cls.__module__.rpartition(".")[2])
+        # Mitogen runs a subclass of its own.
+        file = next(each.__module__ for each in cls.__mro__ if ".plugins.action." in each.__module__)
+        return option_specs.of_module(file.rpartition(".")[2])
 
     @classmethod
     def playbook_options(cls) -> list[Option]:

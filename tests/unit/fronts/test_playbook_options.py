@@ -53,6 +53,10 @@ def test_near_miss_is_refused_and_the_option_is_named(module, meant, slips):
             chosen(module, {slip: "true"})
 
 
+def test_subclass_such_as_mitogen_makes_has_the_same_options():
+    assert type("ActionModule", (action(CLEANUP),), {}).spec() == action(CLEANUP).spec()
+
+
 def test_word_without_a_value_is_refused():
     with pytest.raises(UsageError, match="NAME=VALUE"):
         chosen(CLEANUP, {"job": "1", "_raw_params": "dry_run"})
