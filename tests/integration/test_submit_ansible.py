@@ -130,3 +130,11 @@ def test_lost_reply_and_refusal_are_handled_as_the_user_who_cannot_read_ansibles
 
     assert list(cluster.queue(scheduler)) == [found["job"]]
     assert {"slurm": "invalid partition", "gridengine": "unknown queue"}[scheduler] in refused["msg"]
+
+
+def test_playbook_waits_for_an_array_whose_index_is_an_argument(cluster):
+    array = {"command": "test @ != 2", "array": "1-2", "placeholder": "@"}
+
+    done = cluster.playbook("submit_job", check=False, scheduler="slurm", owner="alice", wait=True, **array)
+
+    assert (done.returncode, "task 2 failed with exit status 1" in done.stdout) == (2, True)

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 
 from ..errors import UsageError
@@ -21,6 +22,7 @@ _CONNECTING_WITH_VALUE = ("--wait-to-connect", "--num-connect-retries", "--tmpdi
 
 
 def parser() -> argparse.ArgumentParser:
+    """The original's flags, and --scheduler."""
     parser = argparse.ArgumentParser("pps", description="List MPI namespaces and their ranks.", add_help=False)
     add = parser.add_argument
     add("-h", "--help", nargs="?", const="", metavar="TOPIC", help="show this help")
@@ -38,6 +40,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Run `pps` and return its exit status."""
     arguments = parser().parse_args(argv)
     if arguments.help is not None:
         parser().print_help()
@@ -46,39 +49,57 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _list(arguments: argparse.Namespace) -> int:
-    namespace = arguments.namespace or _namespace(_value(arguments.uri))
-    question = workflow.Question((), namespace, _value(arguments.pid), None, arguments.daemons, arguments.nodes)
-    # Nothing is changed, so any scheduler that is here will do to name the hosts.
-    programs = Head().installed(*PROGRAMS.values())
-    installed = [name for name, program in PROGRAMS.items() if program in programs] or ["local"]
-    with reach.cluster(arguments.scheduler or (None if programs else "local"), tie=installed[0]) as (scheduler, fleet):
+    question = workflow.Question(
+        namespace=arguments.namespace or _namespace(_value(arguments.uri)),
+        launcher=_value(arguments.pid),
+        daemons=arguments.daemons,
+        nodes=arguments.nodes,
+    )
+    found = Head().installed(*PROGRAMS.values())
+    installed = [name for name, program in PROGRAMS.items() if program in found]
+    if installed:  # nothing is changed, so of several schedulers any will do to name the hosts
+        cluster = reach.cluster(arguments.scheduler, tie=installed[0])
+    else:
+        cluster = reach.cluster(arguments.scheduler or "local")
+    with cluster as (scheduler, fleet):
         result = workflow.list_ranks(question, scheduler, fleet)
     if arguments.parseable:
         sys.stdout.writelines(f"{line}\n" for line in report.parseable(result))
         sys.stderr.writelines(f"{line}\n" for line in problem_lines(result["problems"]))
     else:
-        names = ",".join(space["namespace"] for space in result["namespaces"])
-        print(printable(f"Active nspaces: {names}"), "", *report.lines(result), sep="\n")
+        _announce([namespace["namespace"] for namespace in result["namespaces"]])
+        print("", *report.lines(result), sep="\n")
     return int(result["failed"])
 
 
+def _announce(namespaces: list[str]) -> None:
+    """PMIx's pps prints this line on standard error, so a script that reads only that stream gets a copy."""
+    line = printable(f"Active nspaces: {','.join(namespaces)}")
+    print(line)
+    is_same_stream = os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+    if not is_same_stream and not sys.stderr.isatty():
+        print(line, file=sys.stderr)
+
+
 def _value(text: str | None) -> str | None:
+    """An option's value. `file:PATH` stands for the first line of that file."""
     if not text or not text.lower().startswith("file:"):
         return text
+    path = text[len("file:") :]
     try:
-        with open(text[5:], encoding="utf-8-sig", errors="replace") as file:
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
             return file.readline().strip()
     except OSError as error:
-        raise UsageError(f"{text[5:]} cannot be read: {error.strerror}") from None
+        raise UsageError(f"{path} cannot be read: {error.strerror}") from None
 
 
 def _namespace(uri: str | None) -> str | None:
-    """A server's URI begins with its own namespace, and its ranks have the next one."""
+    """The namespace of a launch's ranks. Its URI begins NAMESPACE.RANK; with the launcher's own, which is one less."""
     if uri is None:
         return None
     server = uri.partition(";")[0].rpartition(".")[0]
-    if server.isdecimal():
+    if server.isdecimal():  # Open MPI 4
         return str(int(server) + 1)
-    if server.endswith("@0"):
-        return server[:-1] + "1"
+    if server.endswith("@0"):  # Open MPI 5
+        return server.removesuffix("@0") + "@1"
     raise UsageError(f"{uri!r} is not the URI of an Open MPI launcher; select with --namespace or --pid")
