@@ -6,7 +6,13 @@ import signal
 from tests.lab.cluster import wait_until
 
 LEAK = "mpich ssh setsid"
-ON_NODE1 = {"gridengine": ("-q", "all.q@node1"), "slurm": ("-w", "node1")}
+ON_NODE1 = {
+    "gridengine": ("-q", "all.q@node1"),
+    "slurm": ("-w", "node1"),
+    "pbs": ("-l", "select=1:host=node1"),
+    "torque": ("-l", "nodes=node1"),
+    "lsf": ("-m", "node1"),
+}
 ONE_PORT = "export MPIEXEC_PORT_RANGE=50000:50100"  # as sites with firewalls do; every launch then gets the first
 NOT_SSHD = r"^(?!sshd(-session|-auth)?: |.* -I -S -c )"
 
@@ -47,6 +53,11 @@ def hosts_of(cluster, scheduler, job):
     """The host of the job script first."""
     if scheduler == "slurm":
         return cluster.run(f"scontrol show hostnames $(squeue -hj {job} -o %N)").stdout.split()
+    if scheduler in ("pbs", "torque"):
+        places = re.search(r"exec_host = (.*)", cluster.run(["qstat", "-f", job]).stdout)[1]
+        return re.findall(r"(\w+)/", places)
+    if scheduler == "lsf":
+        return re.findall(r"node\d+", cluster.run(["bjobs", "-w", job]).stdout)
     table = cluster.run(["qstat", "-u", "*", "-g", "t", "-xml"]).stdout
     rows = re.findall(rf"<JB_job_number>{job}<.*?@(\w+)</queue_name>\s*<master>(\w+)", table, re.DOTALL)
     return list(dict.fromkeys(host for host, _ in sorted(rows, key=lambda row: row[1])))
@@ -70,6 +81,11 @@ def job_variables(scheduler, job):
     """What a process needs in its environment to name the job."""
     if scheduler == "slurm":
         return {"SLURM_JOB_ID": job, "SLURM_JOBID": job}
+    if scheduler in ("pbs", "torque"):
+        version = {"PBS_VERSION": "TORQUE-6"} if scheduler == "torque" else {}
+        return {"PBS_JOBID": f"{job}.head", "PBS_ENVIRONMENT": "PBS_BATCH", **version}
+    if scheduler == "lsf":
+        return {"LSB_JOBID": job, "LSB_JOBINDEX": "0"}
     return {"JOB_ID": job, "SGE_JOB_SPOOL_DIR": f"/var/spool/gridengine/execd/node1/active_jobs/{job}.1"}
 
 

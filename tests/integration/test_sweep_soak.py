@@ -21,7 +21,7 @@ wait
 """
 JOB = """lock=$(mktemp -p ~)
 exec 9>$lock; flock 9
-variables=$(env | grep -E '^(JOB_ID|SGE_(JOB_SPOOL_DIR|TASK_ID)|SLURM_(JOB_?ID|RESTART_COUNT))=' | xargs)
+variables=$(env | grep -E '^(JOB_ID|SGE_(JOB_SPOOL_DIR|TASK_ID)|SLURM_(JOB_?ID|RESTART_COUNT)|{more})=' | xargs)
 for node in node{{1..4}}; do ssh -n $node "env $variables setsid -f helper $lock &>/dev/null" 9>&-; done
 exec sleep {seconds}"""
 UPSETS = {
@@ -31,7 +31,10 @@ UPSETS = {
         "scontrol suspend {0}; sleep 0.5; scontrol resume {0}",
         "scontrol requeue {0}; sleep 1; scontrol update job={0} starttime=now",
     ],
+    "pbs": ["qdel {}", "qsig -s suspend {0}; sleep 0.5; qsig -s resume {0}", "qrerun {}"],
 }
+UPSETS["torque"] = UPSETS["pbs"]
+DELETE_ALICES = {"gridengine": "qdel -u alice", "slurm": "scancel -u alice"}
 
 
 def test_no_live_process_is_lost_and_every_orphan_goes(cluster, scheduler):
@@ -51,13 +54,14 @@ def test_no_live_process_is_lost_and_every_orphan_goes(cluster, scheduler):
     jobs = []
     while time.monotonic() < end:
         rerunnable = ["-r", "y"] if scheduler == "gridengine" else []
-        jobs.append(cluster.submit(scheduler, JOB.format(seconds=chance.choice([0, 1, 4, 6])), *rerunnable))
+        script = JOB.format(seconds=chance.choice([0, 1, 4, 6]), more="PBS_(JOBID|ENVIRONMENT|VERSION)")
+        jobs.append(cluster.submit(scheduler, script, *rerunnable))
         time.sleep(0.7)
         cluster.run(chance.choice(UPSETS[scheduler]).format(chance.choice(jobs[-4:])), check=False)
     sweeper.join()
     ended_meanwhile = sum(json.loads(report)["counts"]["ended"] for report in reports)
 
-    cluster.run(["qdel", "-u", "alice"] if scheduler == "gridengine" else ["scancel", "-u", "alice"], check=False)
+    cluster.run(DELETE_ALICES.get(scheduler, "qdel $(qselect -u alice)"), check=False)
     wait_until(lambda: len(cluster.queue(scheduler)) == 1, "the queue to empty")
     wait_until(lambda: sweep(cluster, scheduler, "--max-jobs", "999") and not left(cluster), "the last orphans", 20)
     assert not cluster.file("/home/alice/wrong").exists()

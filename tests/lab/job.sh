@@ -8,6 +8,8 @@ mpi=$1 how=$2 mode=$3
 
 if [[ -n ${PE_HOSTFILE:-} && -z ${SLURM_JOB_ID:-} ]]; then
     hosts=$(cut -d' ' -f1 "$PE_HOSTFILE")
+elif [[ -n ${PBS_NODEFILE:-}${LSB_DJOB_HOSTFILE:-} ]]; then
+    hosts=$(uniq "${PBS_NODEFILE:-$LSB_DJOB_HOSTFILE}")
 else
     hosts=$(scontrol show hostnames)
 fi

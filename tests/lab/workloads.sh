@@ -3,6 +3,8 @@
 # Most leave a `sleep 3000`. `odd` is odd.c, and `odd-setuid` a copy that is setuid root.
 if [[ -n ${PE_HOSTFILE:-} && -z ${SLURM_JOB_ID:-} ]]; then
     hosts=$(cut -d' ' -f1 "$PE_HOSTFILE")
+elif [[ -n ${PBS_NODEFILE:-}${LSB_DJOB_HOSTFILE:-} ]]; then
+    hosts=$(uniq "${PBS_NODEFILE:-$LSB_DJOB_HOSTFILE}")
 else
     hosts=$(scontrol show hostnames)
 fi

@@ -14,6 +14,11 @@ GRID_ENGINE_SITE = {
     "qconf -sp serial": "allocation_rule $fill_up\ncontrol_slaves FALSE\n",
     "qconf -sc": "#name\ngpu g INT <= YES HOST 0 0\nexcl x BOOL EXCL YES YES 0 0\n",
 }
+TORQUE_SITE = {
+    "qstat -B": "Server: s\n    query_other_jobs = True\n",
+    "qstat": "",
+    "pbsnodes": "<Data>" + "<Node><np>8</np><properties>fast</properties></Node>" * 4 + "</Data>",
+}
 
 
 class ScriptedHead(Head):
@@ -42,7 +47,7 @@ def scripted(name, answers=None):
 def prepared(site, directory="/run/dir", **request):
     """The script and the submit command for a request, at a site or a bare scheduler."""
     profile = profiles.Profile(site, site) if site in schedulers.NAMES else profiles.load(site)
-    dialect = scripted(profile.scheduler).dialect()
+    dialect = scripted(profile.scheduler, TORQUE_SITE if profile.scheduler == "torque" else {}).dialect()
     job = policy.fit({"command": ["prog"], "directory": directory, **request}, profile, dialect.packs)
     text = script.render(job, Files(directory), dialect)
     return text, list(dialect.command(job, Files(directory), text).argv)

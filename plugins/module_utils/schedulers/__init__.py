@@ -8,12 +8,13 @@ from ..hosts.head import Head
 from .base import Scheduler
 
 # For each, a program that only it installs: qsub, qstat and bjobs also come as wrappers round other schedulers.
+# Maui has most of Moab's commands, and is no scheduler here: Torque answers for it.
 PROGRAMS = {
     "gridengine": "qconf",
     "slurm": "scontrol",
     "pbs": "pbs_rstat",
     "torque": "qchkpt",
-    "moab": "mdiag",
+    "moab": "msub",
     "loadleveler": "llq",
     "lsf": "bhosts",
 }

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from ..node.commands import Command
-from . import moab
+from . import lsf, moab, pbs, torque
 from .queue_state import Condition, Queue
 from .xml_reply import elements
 
@@ -41,14 +41,13 @@ def _host(name: str, state: str, slots: str = "", used: str = "", load: str = ""
 
 
 def _pbs(text: str) -> Iterator[Queue]:
-    for block in re.split(r"\n(?=\S)", text.strip()) if text.strip() else ():
-        values = dict(re.findall(r"^\s+(\S+) = (.*)$", block, re.MULTILINE))
+    for name, values in pbs.vnodes(text):
         slots, used = (values.get(f"resources_{kind}.ncpus", "") for kind in ("available", "assigned"))
-        yield _host(block.split()[0], values.get("state", ""), slots, used, message=values.get("comment", ""))
+        yield _host(name, values.get("state", ""), slots, used, message=values.get("comment", ""))
 
 
 def _torque(xml: str) -> Iterator[Queue]:
-    for node in elements(xml, "Node", ("Data",), "pbsnodes"):
+    for node in torque.node_elements(xml):
         name, state, slots, jobs, status, note = (
             node.findtext(tag, "") for tag in ("name", "state", "np", "jobs", "status", "note")
         )
@@ -81,9 +80,9 @@ def _loadleveler(text: str) -> Iterator[Queue]:
 
 
 LISTINGS: dict[str, tuple[Command, Callable[[str], Iterator[Queue]]]] = {
-    "pbs": (Command(["pbsnodes", "-av"]), _pbs),
-    "torque": (Command(["pbsnodes", "-x"]), _torque),
+    "pbs": (pbs.NODES, _pbs),
+    "torque": (torque.NODES, _torque),
     "moab": (moab.NODES, _moab),
-    "lsf": (Command(["bhosts", "-w", "-X"]), _lsf),
+    "lsf": (lsf.HOSTS, _lsf),
     "loadleveler": (Command(["llstatus", "-r", "%n", "%sta"]), _loadleveler),
 }

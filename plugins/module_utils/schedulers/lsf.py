@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""IBM Spectrum LSF, 10.1 Fix Pack 9 and later."""
+"""IBM Spectrum LSF, 10.1 Fix Pack 9 and later.
+
+Never run. Its relative volclava has tried all but the format of the listing.
+"""
 
 from __future__ import annotations
 
 import calendar
+import functools
 import json
 import re
 import time
@@ -11,8 +15,9 @@ from collections.abc import Mapping, Sequence
 
 from ..decide.runs import Run
 from ..errors import SchedulerError, UsageError
+from ..hosts.resolver import HostState, Node
 from ..node.commands import Command, Output
-from .base import Ending, Job, Outcome, Selector, State, parse_tasks, trusted
+from .base import NEVER_SATISFIED, Ending, Job, Outcome, Selector, State, parse_tasks, trusted
 from .description import Description
 from .dialect import Dialect, Files, Option, given
 from .unfiltered import Unfiltered
@@ -20,7 +25,7 @@ from .units import clock_seconds
 
 _FIELDS = (
     "jobid jobindex job_name user stat queue exec_host slots submit_time start_time runtimelimit exit_code "
-    "exit_reason pend_reason sub_cwd"
+    "exit_reason pend_reason sub_cwd dependency"
 )
 _STATES = {
     **dict.fromkeys(("PEND", "WAIT", "PROV"), State.PENDING),
@@ -31,10 +36,13 @@ _STATES = {
     "ZOMBI": State.ENDING,
 }
 _NO_REFUSAL = re.compile(r"Job <\S+>: (?:Operation is in progress|Job has already finished)")
+HOSTS = Command(["bhosts", "-w", "-X"])
+_DEFAULT_TERMINATE_INTERVAL = 10
 
 
 class Lsf(Unfiltered):
     name = "lsf"
+    node_commands = (HOSTS,)
 
     @classmethod
     def parse_id(cls, text: str) -> Selector:
@@ -55,6 +63,43 @@ class Lsf(Unfiltered):
             return []
         return parse_listing(trusted(command, output), self.head.now(), self.head.facts.home)
 
+    def jobs(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
+        """Selected jobs get their restart counts, which are in the event log and not in the listing."""
+        jobs = super().jobs(selectors, owner)
+        if not selectors:
+            return jobs
+        # The log is slow to read, and a count changes only when a job's start does.
+        unread = [job for job in jobs if (job.id, job.started) not in self._restarts]
+        if unread:
+            output = self.head.run(Command(["bhist", "-l", *dict.fromkeys(job.number for job in unread)]))
+            counts = parse_restarts(output.stdout)
+            self._restarts.update({(job.id, job.started): counts.get(job.id) for job in unread})
+        return [job._replace(restarts=self._restarts[job.id, job.started] or job.restarts) for job in jobs]
+
+    @functools.cached_property
+    def _restarts(self) -> dict[tuple[str, float | None], int | None]:
+        """By id and start. None if the log does not say."""
+        return {}
+
+    def describe(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
+        """The listing alone."""
+        return super().jobs(selectors, owner)
+
+    def lists_every_host(self, job: Job) -> bool:
+        """A job whose past is not in the event log may have run elsewhere before."""
+        return self._restarts.get((job.id, job.started)) is not None
+
+    def notice(self, jobs: Sequence[Job]) -> float:
+        """bkill sends INT, then TERM, then KILL, with JOB_TERMINATE_INTERVAL between them."""
+        if not jobs:
+            return 0
+        interval = re.search(r"JOB_TERMINATE_INTERVAL *= *(\d+)", self._parameters)
+        return 2 * (int(interval[1]) if interval else _DEFAULT_TERMINATE_INTERVAL)
+
+    @functools.cached_property
+    def _parameters(self) -> str:
+        return self.ask(Command(["bparams", "-a"]))
+
     def deletions(self, ids: Sequence[str], force: bool) -> list[Command]:
         return [Command(["bkill", *(["-r"] if force else []), *ids])]
 
@@ -64,10 +109,18 @@ class Lsf(Unfiltered):
         return output.status == 0 or (bool(complaints) and all(map(_NO_REFUSAL.fullmatch, complaints)))
 
     def hosts(self) -> list[str]:
-        return [line.split()[0] for line in self.ask(Command(["bhosts", "-w", "-X"])).splitlines()[1:] if line.strip()]
+        return [node.name for node in self.nodes()]
+
+    def nodes(self) -> list[Node]:
+        """Each host, and whether its daemons answer."""
+        rows = [line.split() for line in self.ask(HOSTS).splitlines()[1:] if line.strip()]
+        return [
+            Node(name, state=HostState.DOWN if status in ("unavail", "unreach") else HostState.UP, reason=status)
+            for name, status, *_ in rows
+        ]
 
     def sees_every_job(self) -> bool:
-        if not re.search(r"SECURE_JOB_INFO_LEVEL *= *[1-9]", self.ask(Command(["bparams", "-a"]))):
+        if not re.search(r"SECURE_JOB_INFO_LEVEL *= *[1-9]", self._parameters):
             return True
         # Only the primary administrator is exempt, and that is seldom root.
         admins = re.findall(r"^(?:\S+ +){3}(\S+) +\d", self.ask(Command(["lsclusters", "-w"])), re.MULTILINE)
@@ -88,6 +141,17 @@ def parse_listing(text: str, now: float, home: str) -> list[Job]:
         raise SchedulerError(f"the listing of bjobs is cut short or cannot be read ({error})") from None
 
 
+def parse_restarts(text: str) -> dict[str, int]:
+    """How often each job or task in `bhist -l` has been put back into the queue, by its id."""
+    _, *pieces = re.split(r"^Job <(\d+(?:\[\d+\])?)>, ", re.sub(r"\n {21}", "", text), flags=re.MULTILINE)
+    counts: dict[str, int] = {}
+    for job, events in zip(pieces[::2], pieces[1::2]):
+        requeues = len(re.findall(r"^\w{3} \w{3} [ \d:]+: Pending: .*(?:requeue|rerun)", events, re.MULTILINE | re.I))
+        starts = len(re.findall(r"^\w{3} \w{3} [ \d:]+: Starting \(Pid", events, re.MULTILINE))
+        counts[job] = max(counts.get(job, 0), requeues, starts - 1)
+    return counts
+
+
 def _job(fields: Mapping[str, str], now: float, home: str) -> Job:
     number, native = str(int(fields["JOBID"])), fields["STAT"]
     task = fields.get("JOBINDEX", "").lstrip("0")
@@ -95,6 +159,7 @@ def _job(fields: Mapping[str, str], now: float, home: str) -> Job:
     limit = fields.get("RUNTIMELIMIT", "").partition("/")[0]  # minutes, or a time if the site asks for that
     # A host stands once for each slot, or as 4*host.
     hosts = [place.rpartition("*")[2] for place in fields.get("EXEC_HOST", "").split(":") if place.strip("-")]
+    reason, dependency = fields.get("PEND_REASON", "").strip(), fields.get("DEPENDENCY", "")
     return Job(
         id=f"{number}[{task}]" if task else number,
         number=number,
@@ -111,9 +176,20 @@ def _job(fields: Mapping[str, str], now: float, home: str) -> Job:
         slots=int(fields.get("SLOTS") or 0),
         time_limit=60 * float(limit) if re.fullmatch(r"[\d.]+", limit) else clock_seconds(limit),
         directory=re.sub(r"^\$HOME", lambda _: home, fields.get("SUB_CWD", "")),
-        reason=fields.get("PEND_REASON", "").strip(),
+        restarts=int(not hosts and "requeue" in reason.lower()),
+        notified=True,
+        reason=NEVER_SATISFIED if "never satisfied" in reason else reason,
+        after=_awaited(dependency, "ended|started|exit"),
+        after_ok=_awaited(dependency, "done"),
         ending=_ending(fields) if state is State.ENDED else None,
     )
+
+
+def _awaited(dependency: str, conditions: str) -> tuple[str, ...]:
+    """The ids in such as `done(7) && ended(8[1])`. With an `or` or a `not`, no one job is needed."""
+    if not dependency or re.search(r"[|!]", dependency):
+        return ()
+    return tuple(re.findall(rf"\b(?:{conditions})\(([1-9]\d{{0,8}}(?:\[[1-9]\d*\])?)\)", dependency))
 
 
 def _ending(fields: Mapping[str, str]) -> Ending:
@@ -143,9 +219,13 @@ class Bsub(Dialect):
     job_variable = "LSB_JOBID"
     task_variable = "LSB_JOBINDEX"
     array_option = r"[^\[ ]*\[\d[\d,:-]*\](%\d+)?$"
+    host_file = "$LSB_DJOB_HOSTFILE"
     spools = True
 
     def options(self, job: Description, files: Files) -> list[Option]:
+        if job.array and any(0 in tasks for tasks in job.array.tasks):
+            # bsub would take job[0-2] for the name of one plain job.
+            raise self.cannot("run a task with the index 0", "Number the tasks from 1.")
         tasks = f"[{job.array.spans()}]{job.array.throttle}" if job.array else ""
         memory = f"{job.memory}MB/host" if job.memory else f"{job.memory_per_process}MB/task"
         needs = given(

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from ..errors import SchedulerError, UsageError
 from ..node.commands import Command
 from ..node.marks.pbs import moab_run
-from . import pbs_family
+from . import pbs_family, pbs_qsub
 from .base import Ending, Job, Outcome, Selector, State
 from .description import Description
 from .dialect import Dialect, Files, Option, given
@@ -129,14 +129,15 @@ class Msub(Dialect):
     job_variable = "MOAB_JOBID"
     task_variable = "MOAB_JOBARRAYINDEX"
     array_option = r"-t"
+    host_file = "$PBS_NODEFILE"
     spools = True
 
     def options(self, job: Description, files: Files) -> list[Option]:
         kinds = (("afterany", job.after), ("afterok", job.after_ok))
         conditions = [":".join([kind, *self.dependencies(ids)]) for kind, ids in kinds if ids]
         return [
-            *pbs_family.common_options(job, files, "bea"),
-            *pbs_family.node_options(self, job),
+            *pbs_qsub.common_options(job, files),
+            *pbs_qsub.node_options(self, job),
             *given(
                 (True, "-E"),  # sets MOAB_JOBID
                 (job.exclusive, "-l", "naccesspolicy=singlejob"),
@@ -148,5 +149,5 @@ class Msub(Dialect):
 
     def command(self, job: Description, files: Files, script: str) -> Command:
         if job.interactive:
-            return pbs_family.shell_only(self, "msub", job, files)
+            return pbs_qsub.shell_only(self, "msub", job, files)
         return Command(["msub", *job.scheduler_options, files.name("sh")])

@@ -1,86 +1,144 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""PBS Pro and OpenPBS."""
+"""PBS Pro and OpenPBS, 18 and later."""
 
 from __future__ import annotations
 
 import calendar
+import functools
 import re
 import time
 from collections.abc import Iterator, Sequence
 
 from ..errors import SchedulerError
+from ..hostlist import same_host
+from ..hosts.resolver import Node
 from ..node.commands import Command
-from . import pbs_family
-from .base import Job, Selector
-from .description import Description
+from . import pbs_family, pbs_qsub
+from .base import Job, Selector, trusted
+from .description import Array, Description
 from .dialect import Dialect, Files, Option, given
 from .unfiltered import select
 
 _OUT_OF_TIME = -29
+_ATTRIBUTES = (
+    pbs_family.ATTRIBUTES
+    + r"|stime|obittime|run_count|Exit_status|estimated\.start_time|Resource_List\.(?:ncpus|walltime)"
+)
+# With -w each value is one line, so no user's text can pass for an attribute or a job. Not JSON: qstat writes that
+# wrongly for some values of a job's variables.
+LISTING = Command(["qstat", "-f", "-w", "-t"], {"TZ": "UTC", "LC_ALL": "C"})
+NODES = Command(["pbsnodes", "-av"])
 
 
 class Pbs(pbs_family.PbsServer):
     name = "pbs"
+    default_kill_delay = 10
+    node_commands = (NODES,)
 
     def everything(self) -> list[Job]:
-        return self._listing()
+        """Every job that is not yet history."""
+        return parse_listing(self.ask(LISTING))
 
     def history(self, selectors: Sequence[Selector]) -> list[Job]:
-        return select(self._listing("-x", *(selector.id for selector in selectors)), selectors)
-
-    def _listing(self, *more: str) -> list[Job]:
-        # Not JSON: qstat writes it wrongly for some values of a job's variables, which any user can set.
-        return parse_listing(self.ask(Command(["qstat", "-f", "-t", *more], {"TZ": "UTC", "LC_ALL": "C"})))
+        """The finished jobs that the server keeps, if job_history_enable is set."""
+        command = LISTING._replace(argv=[*LISTING.argv, "-x", *(selector.id for selector in selectors)])
+        output = self.head.run(command)
+        complaints = output.stderr.splitlines()
+        if complaints and all("Unknown Job Id" in line for line in complaints):  # it has still listed the others
+            output = output._replace(status=0, stderr="")
+        return select(parse_listing(trusted(command, output)), selectors)
 
     def deletions(self, ids: Sequence[str], force: bool) -> list[Command]:
+        """One qdel for all."""
         return [Command(["qdel", *(["-W", "force"] if force else []), *ids])]
 
     def hosts(self) -> list[str]:
-        # A host may be several vnodes, and each names it.
-        nodes = self.ask(Command(["pbsnodes", "-av"]))
-        return list(dict.fromkeys(re.findall(r"^\s+resources_available\.host = (\S+)", nodes, re.MULTILINE)))
+        """The hosts, as jobs name them."""
+        return [node.name for node in self.nodes()]
+
+    def nodes(self) -> list[Node]:
+        """One node for each host. A host may be several vnodes, and is as alive as the best of them."""
+        nodes: dict[str, Node] = {}
+        for _, values in vnodes(self.ask(NODES)):
+            if host := values.get("resources_available.host"):
+                mom, state = values.get("Mom", host).partition(",")[0], values.get("state", "")
+                hostname = "" if same_host(mom, host) else mom
+                node = Node(host, hostname, state=pbs_family.host_state(state), reason=values.get("comment", state))
+                nodes[host] = min(nodes.get(host, node), node, key=lambda each: each.state)
+        return list(nodes.values())
+
+    def drain(self, hosts: Sequence[str], reason: str) -> None:
+        """Mark the hosts offline, with all their vnodes."""
+        self.ask(Command(["pbsnodes", "-o", "-C", reason, *hosts]))
 
     def dialect(self) -> Dialect:
+        """How to submit."""
         return Qsub(self)
+
+
+def vnodes(text: str) -> Iterator[tuple[str, dict[str, str]]]:
+    """The name and the attributes of each vnode in `pbsnodes -av`."""
+    for block in filter(None, re.split(r"\n+(?=\S)", text.strip())):
+        yield block.split()[0], dict(re.findall(r"^\s+(\S+) = (.*)$", block, re.MULTILINE))
 
 
 def parse_listing(text: str) -> list[Job]:
     """`qstat -f`. An array's own row is left out where its tasks have theirs."""
-    jobs = [pbs_family.job("pbs", fields, epoch, _OUT_OF_TIME) for fields in records(text)]
+    jobs = pbs_family.read_jobs("pbs", records(text, _ATTRIBUTES), epoch, _OUT_OF_TIME)
     arrays = {job.number for job in jobs if job.tasks}
     return [job for job in jobs if job.tasks or job.number not in arrays]
 
 
-def records(text: str) -> Iterator[dict[str, str]]:
-    before, *records = re.split(r"^Job Id: ", text, flags=re.MULTILINE)
-    if before.strip():
+def records(text: str, names: str = r"[\w.]+") -> Iterator[dict[str, str]]:
+    """For each job, those of its attributes whose names match a pattern."""
+    text = text.lstrip()
+    if text and not text.startswith("Job Id: "):
         raise SchedulerError("qstat's reply is not a full listing")
-    for record in records:
-        unfolded = record.replace("\n\t", "")
-        # A value may hold lines that look like attributes. The real ones come first.
-        pairs = reversed(re.findall(r"^    ([\w.]+) = (.*)$", unfolded, re.MULTILINE))
-        yield {**dict(pairs), "Job_Id": unfolded.partition("\n")[0].strip()}
+    attribute = re.compile(rf"\n    ({names}) = (.*)")
+    start = 0
+    while start < len(text):
+        end = text.find("\nJob Id: ", start) + 1 or len(text)
+        record = text[start:end].replace("\n\t", "")  # a site's wrapper may drop -w, and long lines are then folded
+        fields = dict(reversed(attribute.findall(record)))
+        fields["Job_Id"] = record[len("Job Id: ") : record.find("\n")].strip()
+        yield fields
+        start = end
 
 
 def epoch(text: str) -> float:
-    return float(text if text.isdigit() else calendar.timegm(time.strptime(text)))
+    """Seconds, or a time in UTC such as `Sat Jan  2 18:32:28 2027`."""
+    if text.isdigit():
+        return float(text)
+    hours, minutes, seconds = text[11:19].split(":")
+    return _midnight(text[:10], text[20:]) + 3600.0 * int(hours) + 60 * int(minutes) + int(seconds)
 
 
-class Qsub(pbs_family.Qsub):
+@functools.lru_cache(1024)
+def _midnight(day: str, year: str) -> int:
+    return calendar.timegm(time.strptime(f"{day} {year}", "%a %b %d %Y"))
+
+
+class Qsub(pbs_qsub.Qsub):
     task_variable = "PBS_ARRAY_INDEX"
     array_option = r"-J"
 
     def options(self, job: Description, files: Files) -> list[Option]:
-        tasks = self.single_range(job.array) if job.array else None
-        conditions = [f"{kind}:{text}" for kind, text in pbs_family.conditions(self, job)]
+        """The job's requests, in qsub's words."""
+        conditions = [f"{kind}:{text}" for kind, text in pbs_qsub.conditions(self, job)]
         place = ["scatter"] * (job.nodes > 1) + ["exclhost"] * job.exclusive
-        return pbs_family.common_options(job, files, "bea") + given(
+        return pbs_qsub.common_options(job, files) + given(
             (True, "-l", f"select={self._chunks(job)}"),
             (place, "-l", f"place={':'.join(place)}"),
-            (tasks, "-J", tasks and job.array and f"{tasks[0]}-{tasks[-1]}:{tasks.step}{job.array.throttle}"),
-            (tasks, "-r", "y"),  # an array has to be rerunnable
+            (job.array, "-J", job.array and self._tasks(job.array)),
+            (job.array, "-r", "y"),  # an array has to be rerunnable
             (conditions, "-W", f"depend={','.join(conditions)}"),
         )
+
+    def _tasks(self, array: Array) -> str:
+        tasks = self.single_range(array)
+        if len(tasks) == 1:  # a range must end after it begins, so this one steps over its end
+            return f"{tasks[0]}-{tasks[0] + 1}:2"
+        return f"{tasks[0]}-{tasks[-1]}:{tasks.step}{array.throttle}"
 
     def _chunks(self, job: Description) -> str:
         """One chunk for each node, or for each process if the placement is free."""
@@ -88,11 +146,16 @@ class Qsub(pbs_family.Qsub):
             self.density(job, "memory" if job.memory else "GPUs")
         size = job.density or 1
         memory = job.memory or job.memory_per_process * size
-        parts = (job.nodes or job.processes, job.constraint, f"ncpus={size}", f"mpiprocs={size}")
+        # A node's features are boolean resources.
+        features = [name if "=" in name else f"{name}=True" for name in job.constraint.split(":") if name]
+        # Left to itself, PBS tells each process to start a thread for every CPU of its chunk.
+        threads = size > 1 and "ompthreads=1"
+        parts = (job.nodes or job.processes, *features, f"ncpus={size}", f"mpiprocs={size}", threads)
         more = (memory and f"mem={memory}mb", job.gpus and f"ngpus={job.gpus}")
         return ":".join(str(part) for part in (*parts, *more) if part)
 
     def command(self, job: Description, files: Files, script: str) -> Command:
+        """What submits the script, or starts an interactive shell."""
         if job.interactive:
-            return pbs_family.shell_only(self, "qsub", job, files)
+            return pbs_qsub.shell_only(self, "qsub", job, files)
         return Command(["qsub", *job.scheduler_options, files.name("sh")])

@@ -14,6 +14,7 @@ WALLTIMEWEIGHT 1
 GROUPWEIGHT 1
 ACCOUNTWEIGHT 1
 QOSWEIGHT 1
+USERCFG[alice] QLIST=high
 USERCFG[bob] QDEF=low ADEF=home
 GROUPCFG[chem] PRIORITY=3
 ACCOUNTCFG[grant] PRIORITY=40
@@ -78,7 +79,8 @@ def test_requests_credentials_and_defaults_become_parts(priority, server):
     result = priority("--scheduler", server, "--json").result
     names = ("nodes", "procs", "memory", "proc_equivalents", "walltime", "account_priority", "qos_priority")
     parts = {job["id"]: [job["parts"][name] for name in names] for job in result["jobs"]}
-    assert parts == {"1.head": [2, 8, 32768, 16, 3600, 40, 500], "2.head": [2, 3, 300, 3, 8_639_999, 20, -7]}
+    nodes = 2 if server == "pbs" else 0  # Maui counts none for a Torque job that names a host
+    assert parts == {"1.head": [2, 8, 32768, 16, 3600, 40, 500], "2.head": [nodes, 3, 300, 3, 8_639_999, 20, -7]}
     assert result["jobs"][1]["parts"]["group_priority"] == 3
     assert [job["id"] for job in result["ineligible"]] == ["3.head", "4.head"]
 

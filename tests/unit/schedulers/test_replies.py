@@ -57,7 +57,7 @@ def test_pbs_is_never_asked_to_filter_by_user_or_id_or_to_write_json():
 
     assert [job.number for job in scheduler.jobs(list(map(scheduler.parse_id, ("10", "11"))))] == ["10", "11"]
     assert (len(scheduler.jobs(owner="root")), scheduler.jobs(owner="nobody")) == (3, [])
-    assert set(scheduler.head.asked) == {"qstat -f -t", "qstat -B -f"}
+    assert set(scheduler.head.asked) == {"qstat -f -w -t", "qstat -B -f"}
 
 
 def test_pbs_keeps_a_long_id_and_a_folded_host_list_whole():
@@ -92,7 +92,9 @@ def test_pbs_array_is_listed_by_its_tasks_and_a_bare_number_does_not_select_it()
     [("0", Ending.of(0)), ("2", Ending.of(2)), ("271", Ending(Outcome.KILLED, 143)), ("-29", Ending(Outcome.TIMEOUT))],
 )
 def test_pbs_exit_status(status, ending):
-    assert pbs(pbs_job(state="F", more=f"    Exit_status = {status}\n")).jobs()[0].ending == ending
+    more = f"    exec_host = n1/0\n    Exit_status = {status}\n"
+
+    assert pbs(pbs_job(state="F", more=more)).jobs()[0].ending == ending
 
 
 def test_torque_prints_nothing_for_an_empty_queue():

@@ -92,8 +92,8 @@ def test_every_option_changes_the_submission_or_is_refused(scheduler):
         (
             "pbs",
             MORE,
-            f"{PBS}-l select=2:fast:ncpus=4:mpiprocs=4:mem=2048mb:ngpus=2|-l place=scatter:exclhost|-J 1-5:2%2|-r y|"
-            "-W depend=afterany:7",
+            f"{PBS}-l select=2:fast=True:ncpus=4:mpiprocs=4:ompthreads=1:mem=2048mb:ngpus=2|"
+            "-l place=scatter:exclhost|-J 1-5:2%2|-r y|-W depend=afterany:7",
         ),
         ("torque", {**MORE, "after_ok": "8[].s"}, f"{PBS}{NODES}-n|-t 1,3,5%2|-W depend=afterany:7,afterokarray:8[].s"),
         (

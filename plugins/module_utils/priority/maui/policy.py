@@ -13,7 +13,7 @@ from .syntax import Line
 
 _CREDENTIAL = re.compile(r"\w+\[ ?([^ \]]+) ?\] ?(.*)")
 _PAIR = re.compile(r"([^=+\[-]*)(?:\[[^\]]*\])?[=+-]=?(.*)")
-_EVERY_KIND = ("PRIORITY", "FSTARGET", "QDEF", "ADEF")
+_EVERY_KIND = ("PRIORITY", "FSTARGET", "QDEF", "QLIST", "ADEF")
 _QOS_ONLY = ("QTWEIGHT", "XFWEIGHT", "QTTARGET", "XFTARGET")
 _COMPONENT_WEIGHTS = {component.weight for component in parameters.COMPONENTS}
 
@@ -31,6 +31,8 @@ class Credential:
     xftarget: float = 0
     qdef: str = ""
     adef: str = ""
+    qlist: frozenset[str] = frozenset()  # the QOS that it may use
+    qmode: str = ""  # & if they narrow what the job's other credentials allow, ^ if they replace that
 
 
 class Policy:
@@ -39,6 +41,10 @@ class Policy:
         self.fairshare = ""  # FSPOLICY, if fairshare is on
         self.percent_based = False
         self.statistics = "stats"
+        # These do not enter the formula, but decide what Maui makes of a Torque job.
+        self.exact_nodes = False
+        self.several_requests = False
+        self.defers = True
         self.credentials: dict[str, dict[str, Credential]] = {kind: {} for kind in parameters.CREDENTIALS}
         self.origins: dict[str, Line] = {}  # the line that decided a parameter, or a key such as USERCFG[bob] PRIORITY
         self.findings: list[Finding] = []
@@ -67,6 +73,16 @@ class Policy:
         for line in lines:
             if line.name in parameters.CREDENTIAL_NAMES:
                 self._credential(line)
+            elif not line.indented:
+                self._job_rule(line)
+
+    def _job_rule(self, line: Line) -> None:
+        if line.name == "JOBNODEMATCHPOLICY":
+            self.exact_nodes = "EXACTNODE" in line.value
+        elif line.name == "ENABLEMULTIREQJOBS":
+            self.several_requests = line.value in syntax.TRUE
+        elif line.name == "DEFERTIME":
+            self.defers = syntax.duration(line.value) > 0
 
     def credential(self, kind: str, name: str | None) -> Credential:
         return self.credentials[kind].get(name or "") or Credential()
@@ -193,6 +209,12 @@ class Policy:
 
     def _key(self, line: Line, credential: Credential, key: str, text: str) -> None:
         value: float | str = text.rstrip("&^#")
+        if key in ("QDEF", "QLIST"):
+            names = frozenset(re.findall(r"[^,:&^#]+", text))
+            credential.qlist = names if key == "QLIST" else credential.qlist | names
+            credential.qmode = "&" if "&" in text else "^" if "^" in text else ""
+        if key == "QLIST":
+            return
         if key == "FSTARGET":
             value, rest = syntax.real(text)
             credential.fsmode = rest[:1] if rest[:1] in "+-^%" else ""

@@ -6,7 +6,7 @@ from __future__ import annotations
 import functools
 import grp
 import pwd
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...schedulers.base import Job, Scheduler, State
@@ -34,7 +34,7 @@ def observe(scheduler: Scheduler, policy: Policy) -> dict[str, Any]:
     unknown = dict(_DAEMONS_OWN)
     details: Details
     if scheduler.name in ("torque", "pbs"):
-        listed, details, cluster = pbs.observe(scheduler)
+        listed, details, cluster = pbs.observe(scheduler, policy)
     elif scheduler.name == "slurm":
         listed, (details, cluster) = scheduler.describe(), _slurm(scheduler)
     else:
@@ -46,12 +46,15 @@ def observe(scheduler: Scheduler, policy: Policy) -> dict[str, Any]:
     for job in listed:
         own = dict(details.get(job.id, {}))
         reason = own.pop("ineligible", "") or (job.state in (State.HELD, State.ERROR) and job.state.value)
+        if not reason and job.state is State.PENDING:
+            record = {**_plain(job, now), **{key: value for key, value in own.items() if value}}
+            reason = _take_credentials(policy, record, checks_access=scheduler.name == "torque")
+            if not reason:
+                jobs.append(record)
         if reason:
             ineligible.append(
                 {"id": job.id, "name": job.name, "owner": job.owner, "queue": job.queue, "reason": reason}
             )
-        elif job.state is State.PENDING:
-            jobs.append(_with_defaults(policy, {**_plain(job, now), **{k: v for k, v in own.items() if v}}))
     jobs.sort(key=lambda job: job["submit_time"])
     return {"model": "maui", "now": now, "cluster": cluster, "unknown": unknown, "jobs": jobs, "ineligible": ineligible}
 
@@ -77,12 +80,30 @@ def _primary_group(user: str) -> str | None:
         return None
 
 
-def _with_defaults(policy: Policy, job: dict[str, Any]) -> dict[str, Any]:
-    """Apply ADEF and QDEF."""
-    for key, attribute, sources in (("account", "adef", _ACCOUNT_SOURCES), ("qos", "qdef", _QOS_SOURCES)):
-        credentials = (policy.credential(kind, "DEFAULT" if default else job.get(kind)) for kind, default in sources)
-        job[key] = job.get(key) or next(filter(None, (getattr(each, attribute) for each in credentials)), None)
-    return {**job, "qos": job["qos"] or "DEFAULT"}
+def _take_credentials(policy: Policy, job: dict[str, Any], checks_access: bool) -> str:
+    """Give a job its account and QOS, by ADEF, QDEF and QLIST. Returns why Maui defers the job, if it does."""
+    job["account"] = job.get("account") or next(filter(None, _defaults(policy, job, _ACCOUNT_SOURCES, "adef")), None)
+    asked = job.get("qos")
+    # Another scheduler has already granted the QOS that its job has.
+    allowed = _allowed_qos(policy, job) if checks_access else None
+    choices = filter(None, (asked, *_defaults(policy, job, _QOS_SOURCES, "qdef")))
+    job["qos"] = next((qos for qos in choices if allowed is None or qos in allowed), "DEFAULT")
+    return f"it may not use the QOS {asked}" if asked and asked != job["qos"] and policy.defers else ""
+
+
+def _defaults(policy: Policy, job: Mapping[str, Any], sources: Iterable[tuple[str, bool]], key: str) -> list[str]:
+    return [getattr(policy.credential(kind, "DEFAULT" if default else job.get(kind)), key) for kind, default in sources]
+
+
+def _allowed_qos(policy: Policy, job: Mapping[str, Any]) -> frozenset[str]:
+    own = {kind: policy.credential(kind, job[kind]) for kind in ("user", "group", "account", "class") if job.get(kind)}
+    for credential in own.values():
+        if credential.qmode == "^":
+            return credential.qlist
+    if narrowing := [credential.qlist for credential in own.values() if credential.qmode == "&"]:
+        return frozenset.intersection(*narrowing)
+    lists = (credential.qlist or policy.credential(kind, "DEFAULT").qlist for kind, credential in own.items())
+    return frozenset({"DEFAULT"}).union(*lists)
 
 
 def _slurm(scheduler: Scheduler) -> tuple[Details, dict[str, int]]:

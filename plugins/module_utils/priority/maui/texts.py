@@ -35,9 +35,10 @@ def diagnose(formula: Formula, order: Sequence[int]) -> str:
         footer += _footer(policy, subtotal, order, whole)
 
     starred = {row for row, _, _ in formula.jobs.system_priorities()}
+    names = [own or name for own, name in zip(formula.jobs.records.texts("maui_name", ""), formula.jobs.ids)]
     rows = [
         _line(printable(name), f"{value:.0f}", "*" if row in starred else " ", "".join(cells))
-        for row, (name, value, *cells) in enumerate(zip(formula.jobs.ids, formula.sums, *blocks))
+        for row, (name, value, *cells) in enumerate(zip(names, formula.sums, *blocks))
     ]
     lines = [
         *("diagnosing job priority information (partition: ALL)", ""),
