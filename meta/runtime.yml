@@ -3,6 +3,7 @@ requires_ansible: ">=2.16.0"
 action_groups:
   scheduler:
     - category_info
+    - epilog_hook
     - job_cleanup
     - job_info
     - job_processes

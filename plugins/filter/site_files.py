@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 DOCUMENTATION = r"""
@@ -15,7 +15,7 @@ version_added: 0.1.0
 author: The jobwarden maintainers (!UNKNOWN)
 description:
   - Checks both with the code that reads them on the nodes, so that a mistake is refused before it is installed.
-positional: profiles
+positional: profiles, protections
 options:
   _input:
     description: The site's settings.
@@ -25,6 +25,12 @@ options:
     description: Each cluster profile, by its name.
     type: dict
     required: true
+  protections:
+    description: What P(jobwarden.hpc.protections#lookup) gives for the host. They add to those in the settings.
+    type: list
+    elements: dict
+    default: []
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -47,12 +53,17 @@ from ..module_utils.node import settings
 from ..module_utils.submit import profiles as site_profiles
 
 
-def site_files(values: Mapping[str, Any], profiles: Mapping[str, Any]) -> dict[str, str]:
-    files = {settings.PATH: _text(values)}
+def site_files(
+    values: Mapping[str, Any], profiles: Mapping[str, Any], protections: Sequence[Mapping[str, Any]] = ()
+) -> dict[str, str]:
     try:
-        scheduler = settings.checked(json.loads(files[settings.PATH]), "the settings").get("scheduler", "auto")
+        site = settings.checked(json.loads(_text(values)), "the settings")
+        for group in protections:
+            site = settings.checked(_protected(site, group["protections"]), "the inventory")
     except JobwardenError as error:
         raise AnsibleFilterError(str(error)) from None
+    files = {settings.PATH: _text({"version": settings.VERSION, **site})}
+    scheduler = site.get("scheduler", "auto")
     if scheduler not in (known := ("auto", *schedulers.NAMES)):
         raise AnsibleFilterError(f"there is no scheduler {scheduler!r}; choose from {', '.join(known)}")
     for name, profile in profiles.items():
@@ -64,6 +75,19 @@ def site_files(values: Mapping[str, Any], profiles: Mapping[str, Any]) -> dict[s
         except JobwardenError as error:
             raise AnsibleFilterError(f"the profile {name}: {error}") from None
     return files
+
+
+def _protected(site: Mapping[str, Any], protections: Mapping[str, Any]) -> dict[str, Any]:
+    """Where both speak, the one that ends less holds."""
+    merged = dict(site)
+    for name, value in json.loads(_text(protections)).items():
+        if name == "min_age":
+            merged[name] = max(value, site.get(name, 0))
+        elif isinstance(value, list):
+            merged[name] = list(dict.fromkeys([*site.get(name, ()), *value]))
+        else:
+            merged[name] = value
+    return merged
 
 
 def _text(value: object) -> str:

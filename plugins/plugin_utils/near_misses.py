@@ -28,6 +28,7 @@ _OTHER_WORDS = {
     "job_hosts": _HOSTS,
     "sweep_hosts": f"{_HOSTS} job_hosts exclude_hosts exempt_hosts",
     "rank_hosts": _HOSTS,
+    "--limit": f"{_HOSTS} target targets",
 }
 
 

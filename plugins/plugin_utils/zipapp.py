@@ -3,11 +3,15 @@
 
 from __future__ import annotations
 
+import fcntl
 import importlib.metadata
 import importlib.util
 import io
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
+
+from ansible import constants
 
 from ..module_utils.errors import JobwardenError
 
@@ -22,11 +26,20 @@ def build(logic: Path = LOGIC) -> bytes:
     # Stored, because deflating differs between builds of zlib and slows every start.
     with zipfile.ZipFile(archive, "w") as zipped:
         for name in sorted(files):
-            if not name.startswith("jobwarden/deploy/"):
-                entry = zipfile.ZipInfo(name)
-                entry.external_attr = 0o644 << 16
-                zipped.writestr(entry, files[name])
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = 0o644 << 16
+            zipped.writestr(entry, files[name])
     return archive.getvalue()
+
+
+def once(name: str, make: Callable[[], bytes]) -> bytes:
+    """What `make` gives, made once in a run of Ansible, though each host's task is a process of its own."""
+    with open(Path(constants.DEFAULT_LOCAL_TMP, f"jobwarden-{name}"), "a+b") as kept:
+        fcntl.flock(kept, fcntl.LOCK_EX)
+        if not kept.seek(0, io.SEEK_END):
+            kept.write(make())
+        kept.seek(0)
+        return kept.read()
 
 
 def _sources(directory: Path, package: str) -> dict[str, bytes]:

@@ -1,9 +1,11 @@
 import json
 import subprocess
 
+from tests.integration.installing import fresh
 from tests.lab.cluster import ROOT
 
 JOBWARDEN = "/usr/local/bin/jobwarden"
+FIRST_RELEASE = "f47cc7c"
 INVENTORY = """
 [head]
 master ansible_host=head
@@ -18,6 +20,14 @@ ansible_pipelining=true
 def install(*packages):
     """Call it before the cluster starts."""
     subprocess.run([ROOT / "tests/lab/install.sh", *packages], check=True)
+
+
+def first_release():
+    """A copy of 0.1.0, from the repository's history. It is in the tests' environment, which every cluster shows."""
+    path = fresh("jobwarden-0.1.0")
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
+    subprocess.run(["tar", "-xC", path], input=archive, check=True)
+    return path
 
 
 def deploy(cluster, *options, groups="", playbook="deploy", **variables):
@@ -36,6 +46,12 @@ def refusal(cluster, *roles, **variables):
     done = apply(cluster, *roles, check=False, **variables)
     assert done.returncode != 0, done.stdout
     return " ".join((done.stdout + done.stderr).split())
+
+
+def summary(done):
+    """The lines with which deploy.yml ends."""
+    last_task = done.stdout.rpartition("TASK [Sum up]")[2]
+    return json.JSONDecoder().raw_decode(last_task[last_task.index("{") :])[0]["msg"]
 
 
 def logged(cluster, log, host="node1", user="root", check=True):

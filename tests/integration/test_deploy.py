@@ -1,13 +1,15 @@
 """One cluster, taken from nothing to deployed and back. The tests are in that order."""
 
 import json
+import re
 
 import pytest
+import yaml
 
 from tests.integration.cleaning import LEAK, job_variables, left, plant, recap
-from tests.integration.deploying import JOBWARDEN, deploy, installed_files, logged
+from tests.integration.deploying import JOBWARDEN, apply, deploy, installed_files, logged, refusal, summary
 from tests.lab import pythons
-from tests.lab.cluster import Cluster
+from tests.lab.cluster import ROOT, Cluster
 
 HOSTS = ("head", "node1", "node2")
 SITE = {
@@ -38,30 +40,49 @@ def site(lab, old_python):
 
 @pytest.fixture(scope="module")
 def deployed(site):
-    return site().stdout
+    return site()
 
 
-def test_check_mode_lists_the_changes_and_makes_none(lab, site):
-    said = site("--check", "--limit", "master,node1").stdout
-    assert "link /usr/local/bin/cdel" in said
+def test_dry_run_lists_the_changes_and_makes_none(lab, site):
+    done = site("--diff", dry_run=True, epilog_configure=True)
+    assert {"  link /usr/local/bin/cdel", "node1: would change tools, logs, epilog"} <= set(summary(done))
+    assert "+Epilog=/etc/jobwarden/epilog-slurm" in done.stdout
     assert {host: installed_files(lab, host) for host in HOSTS} == lab.at_first
     assert not lab.file("/var/log/jobwarden").exists()
 
 
-def test_scheduler_change_is_printed_and_not_made(lab, deployed):
-    assert "make the last Epilog line Epilog=/etc/jobwarden/epilog-slurm" in deployed
+@pytest.mark.parametrize(
+    ("inventory", "typed", "complaint"),
+    [
+        ("[control]\nhead\n[compute]\nnode1\n[all:vars]\nscheduler_host=localhost", "a=1", "jobwarden_head_group"),
+        ("[head]\nmaster\n[nodes]\nnode1", "a=1", "jobwarden_compute_group"),
+        ("[head]\nmaster\n[compute]\nnode1", "dryrun=true", "Did you mean dry_run?"),
+    ],
+)
+def test_wrong_call_installs_nothing_and_least_of_all_on_the_controller(lab, inventory, typed, complaint):
+    done = lab.playbook("deploy", "-i", lab.write("/tmp/wrong.ini", inventory, mode=0o644), "-e", typed, check=False)
+    assert (done.returncode, complaint in done.stdout) == (2, True)
+    assert {host: installed_files(lab, host) for host in HOSTS} == lab.at_first
+
+
+def test_playbook_knows_every_role_variable_so_that_it_can_refuse_a_near_miss():
+    check = yaml.safe_load((ROOT / "playbooks/deploy.yml").read_text())[1]["tasks"][0]
+    for role in ("tools", "logs", "epilog", "sweep_timer"):
+        spec = yaml.safe_load((ROOT / f"roles/{role}/meta/argument_specs.yml").read_text())
+        options = set(spec["argument_specs"]["main"]["options"]) - {"jobwarden_enforce"}
+        assert options <= set(check["jobwarden.hpc.playbook_options"]["others"])
+
+
+def test_scheduler_change_is_left_to_the_admin(lab, deployed):
+    assert "make the last Epilog line Epilog=/etc/jobwarden/epilog-slurm" in summary(deployed)[-1]
     assert "jobwarden" not in lab.run("scontrol show config; cat /etc/slurm/slurm.conf").stdout
 
 
-def test_second_run_changes_nothing_sends_no_zipapp_and_gathers_no_facts(site, deployed):
-    said = site().stdout
-    assert {host: counts["changed"] for host, counts in recap(said).items()} == {"master": 0, "node1": 0, "node2": 0}
-    assert "Send the zipapp" in deployed
-    assert "Send the zipapp" not in said
-    assert "Gathering Facts" not in said
-    for task in ("Point jobwarden at them", "Write the script that the scheduler runs"):
-        assert task in deployed
-        assert task not in said
+def test_second_run_changes_nothing_and_starts_one_module_on_a_node(site, deployed):
+    done = site("-vvv")
+    assert summary(done)[0] == "master,node[1-2]: nothing to change"
+    modules = re.findall(r"Using module file \S*/(\w+)\.py", done.stdout)
+    assert sorted(modules) == ["epilog_hook", "installation", "installation", "installation"]
 
 
 def test_run_with_little_to_do_still_mends_each_file_and_mode(lab, site, deployed):
@@ -121,12 +142,19 @@ def test_scheduled_sweep_ends_orphans_only_in_the_group_that_enforces(cluster, d
         cluster.wait_for_output("slurm", job)
         cluster.delete("slurm", job)
     assert {process.host for process in left(cluster)} == {"node1", "node2"}
-    command = cluster.file("/etc/cron.d/jobwarden-sweep").read_text().rpartition(" root ")[2]
+    command = cluster.file("/etc/cron.d/jobwarden-sweep").read_text().splitlines()[1].partition(" root ")[2]
     assert cluster.run(["env", "-i", "/bin/sh", "-c", command]).stderr == ""
     assert {process.host for process in left(cluster)} == {"node1"}
     assert "would end" in cluster.file("/var/log/jobwarden-sweep.txt").read_text()
     assert cluster.file("/tmp/sweep metrics.prom").exists()
     assert not cluster.file("/tmp/run").exists()
+
+
+def test_cron_spreads_a_pause_file_that_was_made_by_hand(lab, deployed):
+    every_minute = lab.file("/etc/cron.d/jobwarden-sweep").read_text().splitlines()[2].partition(" root ")[2]
+    lab.run(f"touch /etc/jobwarden/pause; env -i /bin/sh -c '{every_minute}'")
+    assert all(lab.file("/etc/jobwarden/pause", host).exists() for host in HOSTS)
+    lab.run([JOBWARDEN, "pause", "--off"])
 
 
 def test_failed_sweep_speaks_so_that_cron_mails_it(lab, deployed):
@@ -140,4 +168,15 @@ def test_absent_removes_all_that_was_added_and_keeps_the_logs(lab, site, deploye
     assert {host: installed_files(lab, host) for host in HOSTS} == lab.at_first
     assert not any(lab.file("/etc/jobwarden", host).exists() for host in HOSTS)
     assert lab.file("/var/log/jobwarden/audit.jsonl").exists()
-    assert {counts["changed"] for counts in recap(site(state="absent").stdout).values()} == {0}
+    assert {counts["changed"] for counts in recap(site(jobwarden_state="absent").stdout).values()} == {0}
+
+
+def test_host_whose_python_is_too_old_for_ansible_is_given_one(lab, old_python):
+    """node1 is made to look like RHEL 8: no Python that will run, and a dnf that has only python39."""
+    dnf = f'#!/bin/sh\ntest "$3" = python39 && ln -s {old_python} /usr/local/bin/python3.9\n'
+    lab.run("for old in /usr/{,local/}bin/python3{,.*[0-9]}; do mount --bind /bin/false $old || :; done", "node1")
+    assert "tools_install_python=true" in refusal(lab, "tools", hosts="node1")
+    with lab.temporary("/usr/local/bin/dnf", dnf, host="node1"):
+        apply(lab, "tools", "logs", hosts="node1", tools_install_python=True)
+    assert lab.run(["head", "-1", JOBWARDEN], "node1").stdout == "#!/usr/local/bin/python3.9 -IS\n"
+    assert logged(lab, "submissions") == []

@@ -127,7 +127,7 @@ def test_missing_logrotate_is_noticed_under_a_login_shell_that_is_csh(lab):
         "mv /etc/logrotate.conf /tmp; cp /etc/passwd /tmp; sed -i '/^root:/s|[^:]*$|/bin/tcsh|' /etc/passwd", "node1"
     )
     try:
-        said = apply(lab, "logs", logs_dir="/tmp/jobwarden", options=["--check", "-e", "ansible_ssh_args="]).stdout
+        said = apply(lab, "logs", logs_dir="/tmp/jobwarden", options=["--check", "-e", "ansible_ssh_args="]).stderr
     finally:
         lab.run("mv /tmp/logrotate.conf /etc; cat /tmp/passwd >/etc/passwd", "node1")
     assert "has no logrotate" in said

@@ -20,6 +20,8 @@ SUBCOMMANDS = {
     "why": "say why a job is waiting",
     "watch": "print changes in the queue as JSON lines",
     "epilog": "for the scheduler's epilog: end what the run that called it left on this host",
+    "status": "show what is deployed, what enforces, and whether it runs",
+    "pause": "stop all unattended killing in the fleet, or let it go on",
     "doctor": "check whether jobwarden will work on this cluster",
 }
 

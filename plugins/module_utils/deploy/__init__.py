@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Programs that the roles feed to a host's Python. Each is one file that imports nothing of ours."""
+"""Putting jobwarden on a cluster, pausing it there, and telling whether it works."""

@@ -1,8 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What the scheduler runs as its epilog, and the change that hooks ours in or out. It changes nothing itself.
-
-python3 -I -S - REQUEST < hooks.py
-"""
+"""What the scheduler runs as its epilog, and the change that hooks ours in or out."""
 
 from __future__ import annotations
 
@@ -11,94 +8,211 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
-import sys
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from .. import hostlist
+from ..errors import JobwardenError
+from ..node import commands
+from . import files, slurm_conf
+from .files import Step, Wanted
 
 VERSION = 1
+# On the node's own disk, wherever the tools are: a script that is missing takes the node out of service.
+SCRIPT = "/etc/jobwarden/epilog"
+RECORD = "/etc/jobwarden/epilog-chain.json"
 # Marks a queue that had no epilog of its own, and so ran the global one, which follows.
 INHERITED = "--inherited"
+# The `epilog_hook` module's. Its action needs them too.
+OPTIONS: dict[str, dict[str, Any]] = {
+    "scheduler": {"type": "str", "default": "auto"},
+    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "chain": {"type": "str"},
+    "ready": {"type": "list", "elements": "str"},
+    "follow": {"type": "dict"},
+}
 
 _PROGRAMS = {"gridengine": "qconf", "slurm": "scontrol"}
 
 
-class Refusal(Exception):
-    pass
-
-
 class Request(NamedTuple):
     scheduler: str
-    present: bool
-    script: str  # its path, less the scheduler's name: a node may serve two
-    record: str  # Slurm's Epilog takes no arguments, so the one that ours replaced is kept in this file
-    chain: str | None  # the admin's word on what that was
-    hosts: Sequence[str]  # those that the role is running on, or is to ignore
+    present: bool = True
+    chain: str | None = None  # the admin's word on which epilog ours is to call
+    script: str = SCRIPT  # its path, less the scheduler's name: a node may serve two
+    record: str = RECORD  # Slurm's Epilog takes no arguments, so the one that ours replaced is kept in this file
 
 
 class Plan(NamedTuple):
     scheduler: str = ""  # empty if there is none that we have an epilog for
     script: str = ""
-    left_out: Sequence[str] = ()  # the scheduler's hosts that the request does not name
-    advice: Sequence[str] = ()  # the change, for a person; empty if none is needed
+    present: bool = True  # as was asked
+    instructions: Sequence[str] = ()  # the change, for a person; empty if none is needed
     obstacles: Sequence[str] = ()  # why only a person can make it
     commands: Sequence[Sequence[str]] = ()
-    chain: str = ""
+    chain: str = ""  # the site's epilog, where Slurm no longer runs it itself
     conf: str = ""  # where slurm.conf is
-    line: str = ""  # its new Epilog line; empty for none
+    several: bool = False  # Slurm runs the epilog of every Epilog line, and not only the last
     timeout: int = 0  # after which Slurm drains the node
     notice: int = 0  # what a job gets between Slurm's TERM and its KILL
 
 
 def plan(request: Request) -> Plan:
+    """Ask the scheduler, and change nothing."""
     scheduler = _detect() if request.scheduler == "auto" else request.scheduler
     if scheduler not in _PROGRAMS:
-        return Plan()
+        return Plan(present=request.present)
     request = request._replace(script=f"{request.script}-{scheduler}")
     found = _slurm(request) if scheduler == "slurm" else _gridengine(request)
-    return found._replace(scheduler=scheduler, script=request.script)
+    return found._replace(scheduler=scheduler, script=request.script, present=request.present)
+
+
+def is_hooked(scheduler: str) -> bool | None:
+    """Whether the scheduler runs our script, for any queue. None if we have no epilog for that scheduler."""
+    if scheduler not in _PROGRAMS:
+        return None
+    return bool(plan(Request(scheduler, present=False, chain="")).instructions)
+
+
+def hook(request: Request, ready: Sequence[str] | None, dry_run: bool) -> dict[str, Any]:
+    """The `epilog_hook` module. The scheduler is changed only if `ready` is given, and has all of its hosts."""
+    found = plan(request)
+    steps = list(_remember_chain(found, request.record))
+    if ready is not None and found.instructions:
+        _require_safe(found, ready)
+        steps += edit_conf(found)
+        steps += [Step(f"run {shlex.join(argv)}", partial(_ask, *argv)) for argv in found.commands]
+        steps += [] if dry_run else [Step("see the scheduler show the change", partial(_verify, request))]
+        if found.scheduler == "slurm" and not found.present:
+            steps += files.steps_for(Wanted(request.record, "absent"))
+    return {**files.carry_out(steps, dry_run), "plan": found._asdict(), "advice": _advice(found, ready is not None)}
+
+
+def edit_conf(found: Plan) -> list[Step]:
+    """The change to this host's slurm.conf. A configless node has none."""
+    if found.scheduler != "slurm":
+        return []
+    if found.present:
+        return slurm_conf.steps(found.conf, lambda text: slurm_conf.hooked(text, found.script, _replaced(found)))
+    return slurm_conf.steps(found.conf, lambda text: slurm_conf.unhooked(text, found.script, found.chain))
+
+
+def _replaced(found: Plan) -> str | None:
+    """The epilog whose line ours takes: None for the last, and empty if ours gets a line of its own."""
+    return found.chain if found.several else None
+
+
+def _advice(found: Plan, configured: bool) -> list[str]:
+    if not found.present or configured:
+        return []
+    if not found.scheduler:
+        return [
+            f"There is no epilog: neither Slurm nor Grid Engine is chosen, or on the PATH of {os.uname().nodename}."
+        ]
+    if not found.instructions:
+        return []
+    if found.obstacles:
+        return [f"The scheduler does not run {found.script} yet. {' '.join(found.obstacles)}"]
+    return [
+        f"The scheduler does not run {found.script} yet. Once every node has it, deploy with epilog_configure=true, "
+        f"or do this: {'; '.join(found.instructions)}"
+    ]
+
+
+def _remember_chain(found: Plan, record: str) -> Iterator[Step]:
+    if found.scheduler == "slurm" and found.present:
+        yield from files.steps_for(Wanted(os.path.dirname(record), "directory", mode="0755"))
+        text = json.dumps({"version": VERSION, "chain": found.chain}) + "\n"
+        yield from files.steps_for(Wanted(record, content=text))
+    elif found.scheduler == "slurm" and not found.instructions:
+        yield from files.steps_for(Wanted(record, "absent"))
+
+
+def _require_safe(found: Plan, ready: Sequence[str]) -> None:
+    if found.obstacles:
+        raise JobwardenError(f"The scheduler was not changed. {' '.join(found.obstacles)}")
+    if missing := left_out(found.scheduler, ready):
+        raise JobwardenError(
+            f"The scheduler was not changed. Its hosts {hostlist.fold(missing)} failed or are not in this play. "
+            "Include them, in one batch and with the strategy linear, or name those that are out of service in "
+            "epilog_ignore_hosts."
+        )
+
+
+def _verify(request: Request) -> None:
+    if left := plan(request).instructions:
+        raise JobwardenError(f"it does not. Is its epilog set in an included file? {'; '.join(left)}")
 
 
 def _detect() -> str:
     found = [name for name, program in _PROGRAMS.items() if shutil.which(program)]
     if len(found) > 1:
-        raise Refusal(f"{os.uname().nodename} has {' and '.join(found)}. Choose with -e scheduler={found[0]}.")
+        raise JobwardenError(f"{os.uname().nodename} has {' and '.join(found)}. Choose with -e scheduler={found[0]}.")
     return "".join(found)
 
 
-def _left_out(listing: str, request: Request) -> list[str]:
-    """Each line of the listing has one host's names."""
+def left_out(scheduler: str, ready: Sequence[str]) -> list[str]:
+    """The scheduler's hosts that `ready` has under none of their names and addresses."""
 
-    def short(names: Sequence[str]) -> set[str]:
-        return {name.lower().partition(".")[0] for name in names}
+    def key(name: str) -> str:
+        return name if re.fullmatch(r"[\d.]+", name) else hostlist.short(name)
 
-    covered = short(request.hosts)
-    return sorted({names[0] for names in map(str.split, listing.splitlines()) if names and not short(names) & covered})
+    if scheduler == "slurm":
+        listing = _ask("sinfo", "--all", "--noheader", "--Node", "--format=%N %n %o")
+    else:
+        listing = _ask("qconf", "-sel", none="no execution host")
+    known = set(map(key, ready))
+    hosts = filter(None, map(str.split, listing.splitlines()))
+    return sorted({names[0] for names in hosts if known.isdisjoint(map(key, names))})
 
 
 def _slurm(request: Request) -> Plan:
     config = _ask("scontrol", "show", "config")
-    # Newer releases can have several, as Epilog[0] and so on. Ours takes the place of the last.
     epilogs = [path for path in re.findall(r"(?m)^Epilog(?:\[\d+\])? *= *(.*?) *$", config) if path != "(null)"]
-    hooked = request.script in epilogs
-    chain = request.chain
-    if chain is None:
-        chain = _recorded_chain(request) if hooked else "".join(epilogs[-1:])
-    conf = _setting(config, "SLURM_CONF")
-    wanted = request.script if request.present else chain
-    line = wanted and f"Epilog={wanted}"
-    edit = f"make the last Epilog line {line}" if line else f"remove the line Epilog={request.script}"
-    pending = hooked != request.present
-    return Plan(
-        left_out=_left_out(_ask("sinfo", "--all", "--noheader", "--Node", "--format=%N %n"), request),
-        advice=[f"In {conf}, on every host, {edit}", "scontrol reconfigure"] if pending else [],
-        commands=[["scontrol", "reconfigure"]] if pending else [],
+    several = not re.search(r"(?m)^Epilog *=", config)  # from 24.05 they are shown as Epilog[0] and so on
+    is_hooked = request.script in epilogs
+    if request.chain is not None:
+        chain = request.chain
+    elif is_hooked:
+        chain = _recorded_chain(request)
+        chain = "" if chain in epilogs else chain  # it has been given a line of its own since
+    else:
+        chain = "" if several else "".join(epilogs[-1:])
+    found = Plan(
+        script=request.script,
+        present=request.present,
         chain=chain,
-        conf=conf,
-        line=line,
+        conf=_setting(config, "SLURM_CONF"),
+        several=several,
         timeout=_seconds(config, "EpilogTimeout") or _seconds(config, "PrologEpilogTimeout"),
         notice=_seconds(config, "KillWait"),
     )
+    if is_hooked == request.present:
+        return found
+    obstacles = _slurm_obstacles(found, "enable_configless" in _setting(config, "SlurmctldParameters").lower())
+    instructions = [f"in {found.conf}, on every host that has it, {_slurm_edit(found)}", "scontrol reconfigure"]
+    return found._replace(
+        instructions=obstacles or instructions, obstacles=obstacles, commands=[["scontrol", "reconfigure"]]
+    )
+
+
+def _slurm_obstacles(found: Plan, configless: bool) -> list[str]:
+    if found.present and configless and found.chain and not found.chain.startswith("/"):
+        return [
+            f"Slurm sends {found.chain} to configless nodes only while an Epilog line names it, so ours cannot take "
+            f"that line. Call {found.script} from it, and set epilog_chain to ''."
+        ]
+    return []
+
+
+def _slurm_edit(found: Plan) -> str:
+    ours, theirs = f"Epilog={found.script}", f"Epilog={found.chain}"
+    if not found.present:
+        return f"change {ours} to {theirs}" if found.chain else f"remove {ours}"
+    if not found.several:
+        return f"make the last Epilog line {ours}"
+    return f"change {theirs} to {ours}" if found.chain else f"add the line {ours} above any other Epilog line"
 
 
 def _seconds(config: str, name: str) -> int:
@@ -115,7 +229,7 @@ def _recorded_chain(request: Request) -> str:
     except (OSError, ValueError, LookupError, TypeError):
         pass
     cause = f"Slurm runs {request.script}, and {request.record} does not say which epilog it replaced"
-    raise Refusal(f"{cause}. Set epilog_chain to that one's path, or to '' if there was none.")
+    raise JobwardenError(f"{cause}. Set epilog_chain to that one's path, or to '' if there was none.")
 
 
 def _setting(text: str, name: str) -> str:
@@ -126,28 +240,34 @@ def _setting(text: str, name: str) -> str:
 def _gridengine(request: Request) -> Plan:
     """Ours goes on each queue: that outranks the other settings, and takes effect at once, in and out."""
     fallback = _setting(_ask("qconf", "-sconf"), "epilog")
-    obstacles, commands = [], []
+    obstacles, changes = list(_hidden_epilogs(request, fallback)), []
+    for place, value in _queue_epilogs():
+        wanted = queue_epilog(value, fallback, request.script, request.present)
+        if request.present and (other := re.match(r"\S+ (?:--inherited )?([^\s/]+@\S+)", wanted)):
+            obstacles.append(f"{place} runs {other[1]} as another user, and ours must run as the job's owner.")
+        elif wanted != value:
+            changes.append(["qconf", "-mattr", "queue", "epilog", wanted, place])
+    return Plan(instructions=obstacles or list(map(shlex.join, changes)), obstacles=obstacles, commands=changes)
+
+
+def _queue_epilogs() -> Iterator[tuple[str, str]]:
+    """Each queue, and each host or group for which it has an exception, with its epilog."""
     for queue in _ask("qconf", "-sql", none="no cqueue").split():
         default, *overrides = _setting(_ask("qconf", "-sq", queue), "epilog").split(",[")
-        places = [(f"{queue}@{host}", value) for host, _, value in (each[:-1].partition("=") for each in overrides)]
-        for place, value in [(queue, default), *places]:
-            wanted = queue_epilog(value, fallback, request.script, request.present)
-            if request.present and (other := re.match(r"\S+ (?:--inherited )?([^\s/]+@\S+)", wanted)):
-                obstacles.append(f"{place} runs {other[1]} as another user, and ours must run as the job's owner.")
-            elif wanted != value:
-                commands.append(["qconf", "-mattr", "queue", "epilog", wanted, place])
+        yield queue, default
+        for override in overrides:
+            host, _, value = override.removesuffix("]").partition("=")
+            yield f"{queue}@{host}", value
+
+
+def _hidden_epilogs(request: Request, fallback: str) -> Iterator[str]:
+    """The obstacles in the configuration of the hosts and the cluster, which a queue's epilog outranks."""
     for host in _ask("qconf", "-sconfl", none="no config").split():
         own = _setting(_ask("qconf", "-sconf", host), "epilog")
         if request.script in own or (own and request.present and own.lower() != fallback.lower()):
-            obstacles.append(f"{host} has an epilog of its own, which a queue's would hide. Move it to the queues.")
+            yield f"{host} has an epilog of its own, which a queue's would hide. Move it to the queues."
     if request.script in fallback:
-        obstacles.append(f"Take {request.script} out of the global epilog with qconf -mconf; it belongs on queues.")
-    return Plan(
-        left_out=_left_out(_ask("qconf", "-sel", none="no execution host"), request),
-        advice=obstacles or list(map(shlex.join, commands)),
-        obstacles=obstacles,
-        commands=commands,
-    )
+        yield f"Take {request.script} out of the global epilog with qconf -mconf; it belongs on queues."
 
 
 def queue_epilog(value: str, fallback: str, script: str, present: bool) -> str:
@@ -164,22 +284,8 @@ def queue_epilog(value: str, fallback: str, script: str, present: bool) -> str:
 
 def _ask(*argv: str, none: str = "") -> str:
     """`none` is how the command complains of an empty list."""
-    env = {name: value for name, value in os.environ.items() if not name.startswith(("SINFO_", "SLURM_CLUSTERS"))}
-    try:
-        done = subprocess.run(argv, env={**env, "SGE_SINGLE_LINE": "1"}, capture_output=True, text=True, timeout=60)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise Refusal(f"{shlex.join(argv)} failed: {error}. Does it need scheduler_environment?") from None
-    if done.returncode and not (none and none in done.stderr):
-        raise Refusal(f"{shlex.join(argv)} failed: {' '.join((done.stderr or done.stdout).split())}")
+    done = commands.run(commands.Command(argv, {"SGE_SINGLE_LINE": "1"}, ("SINFO_", "SLURM_CLUSTERS")), 60, {})
+    if done.status and not (none and none in done.stderr):
+        hint = " Does it need scheduler_environment?" if done.status == commands.NOT_STARTED else ""
+        raise JobwardenError(f"{shlex.join(argv)} failed: {done.words}{hint}")
     return done.stdout
-
-
-def main(request: str) -> None:
-    try:
-        print(json.dumps(plan(Request(**json.loads(request)))._asdict()))
-    except Refusal as error:
-        print(json.dumps({"refusal": str(error)}))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The tools role's work on one host: python3 -I -S - plan|apply REQUEST < installer.py
+"""The tools role's work on one host.
 
 Each release is a directory that never changes. Everything else is a link through `current`, so one rename upgrades
 all of it, and a command that is running keeps the release that it started with.
@@ -16,15 +16,19 @@ import marshal
 import os
 import shutil
 import subprocess
-import sys
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from ..errors import JobwardenError
+from .files import Step, beside, carry_out, diff_of, write
 
 VERSION = 1
+RECORD = "/etc/jobwarden/installed.json"
 HOME = "lib/jobwarden"
+DIGEST = "digest"  # a file in each release, which tells the controller whether to send its sources
 # Where each part of a command goes, below the prefix.
 PLACES = {
     "run": "bin/{}",
@@ -34,6 +38,17 @@ PLACES = {
 }
 SET_ASIDE = ".before-jobwarden"
 OLD_RELEASES_KEPT = 2
+# The `installation` module's. Its action needs them too.
+OPTIONS: dict[str, dict[str, Any]] = {
+    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "prefix": {"type": "path", "default": "/usr/local"},
+    "python": {"type": "str", "default": "auto"},
+    "commands": {"type": "list", "elements": "str", "default": ["jobwarden"]},
+    "replace": {"type": "list", "elements": "str", "default": []},
+    "files": {"type": "dict", "default": {}},
+    "digest": {"type": "str"},
+    "archive": {"type": "str", "no_log": True},
+}
 
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _UNCHECKED_HASH = b"\1\0\0\0"
@@ -43,10 +58,12 @@ sys.path.insert(0, {archive!r})
 from jobwarden.cli.entry import main
 sys.exit(main())
 """
-
-
-class Refusal(Exception):
-    pass
+# This imports every command from the new archive, so a release that cannot start is never switched to.
+_MANUALS = """import json, sys
+sys.path.insert(0, sys.argv[1])
+from jobwarden.cli import manuals
+json.dump({command: manuals.files(command) for command in sys.argv[2:]}, sys.stdout)
+"""
 
 
 class Request(NamedTuple):
@@ -54,26 +71,32 @@ class Request(NamedTuple):
     prefix: str
     python: str
     digest: str  # of the zipapp's sources
-    upload: str  # where they are put if this host has to build them
     commands: Sequence[str]
     replace: Sequence[str]  # the commands and files that may displace somebody else's
     files: Mapping[str, str]  # settings and profiles: the text of each path
-    record: str  # the file that lists what we have installed
+    record: str = RECORD  # the file that lists what we have installed
 
 
-class Step(NamedTuple):
-    what: str
-    do: Callable[[], object]
+def install(request: Request, archive: bytes | None, dry_run: bool) -> dict[str, Any]:
+    """Install, upgrade or remove. If the release must be built and no archive came, only say `needs_archive`."""
+    installation = Installation(request, archive)
+    if objections := list(installation.objections()):
+        raise JobwardenError(" ".join([*objections, "Nothing was changed."]))
+    if installation.needs_build and not (archive or dry_run):
+        return {"changed": False, "needs_archive": True}
+    return carry_out(list(installation.steps()), dry_run)
 
 
 class Installation:
-    def __init__(self, request: Request) -> None:
-        self.request = request
+    """What one host has, against what it should have."""
+
+    def __init__(self, request: Request, archive: bytes | None) -> None:
+        self.request, self.archive = request, archive
         self.prefix = Path(request.prefix)
         self.home = self.prefix / HOME
         build = request.digest, request.python, importlib.util.MAGIC_NUMBER, str(self.home), sorted(request.commands)
         self.release = self.home / _sha256(repr(build).encode())[:16]
-        self.needs_upload = request.present and not _is_intact(self.release)
+        self.needs_build = request.present and not _is_intact(self.release)
         self.record = Path(request.record)
         self.owned = _recorded(self.record)
         self.files = {Path(path): text for path, text in request.files.items() if request.present}
@@ -88,6 +111,7 @@ class Installation:
     # Decide
 
     def objections(self) -> Iterator[str]:
+        """What is in the way, and is not ours to displace."""
         replace = self.request.replace
         path = _search_path() if self.links else []
         for command in self.request.commands if self.request.present else ():
@@ -105,16 +129,19 @@ class Installation:
 
     def steps(self) -> Iterator[Step]:
         """In an order that leaves working commands wherever it stops."""
-        if self.needs_upload:
+        if self.needs_build:
             yield Step(f"build {self.release}", self._build)
         if self.request.present and _target(self.home / "current") != Path(self.release.name):
             yield Step(f"switch to {self.release}", self._switch)
         for path, text in self.files.items():
             if self._is_foreign_file(path) or not _holds(path, text):
-                yield Step(f"write {path}", partial(self._place_file, path, text))
+                yield Step(f"write {path}", partial(self._place_file, path, text), diff_of(path, text))
         for path, target in self.links.items():
             if _target(path) != target or path not in self.owned["links"]:
                 yield Step(f"link {path}", partial(self._place_link, path, target))
+        yield from self._removals()
+
+    def _removals(self) -> Iterator[Step]:
         for kind, wanted in (("links", self.links), ("files", self.files)):
             for path in sorted(self.owned[kind] - wanted.keys()):
                 yield Step(f"remove {path}", partial(self._withdraw, kind, path))
@@ -126,17 +153,12 @@ class Installation:
     # Act
 
     def _build(self) -> None:
-        upload = Path(self.request.upload)
-        sources = upload.read_bytes()
-        upload.unlink()
-        if _sha256(sources) != self.request.digest:
-            raise Refusal(f"{upload} was damaged on its way here. Run again.")
         self._own("homes", self.home)
         self._make_directory(self.home)
-        draft = _beside(self.release)
+        draft = beside(self.release)
         draft.mkdir()
         try:
-            self._fill(draft, sources)
+            self._fill(draft)
             if not _is_intact(self.release):  # on a shared prefix, another host may have been quicker
                 shutil.rmtree(self.release, ignore_errors=True)
                 draft.rename(self.release)
@@ -146,18 +168,20 @@ class Installation:
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
-    def _fill(self, draft: Path, sources: bytes) -> None:
+    def _fill(self, draft: Path) -> None:
         python, archive = self.request.python, draft / "jobwarden.pyz"
-        _write(archive, f"#!{python} -IS\n".encode() + _compiled(sources), 0o755)
+        write(archive, f"#!{python} -IS\n".encode() + compiled(self.archive or b""), 0o755)
         launcher = _LAUNCHER.format(python=python, archive=str(self.release / archive.name))
-        _write(draft / "run", launcher.encode(), 0o755)
-        # This imports every command from the new archive, so one that cannot start is never switched to.
-        sys.path.insert(0, str(archive))
-        manuals = importlib.import_module("jobwarden.cli.manuals")
-        for command in self.request.commands:
-            for kind, text in manuals.files(command).items():
-                _write(draft / f"{command}.{kind}", text.encode())
-        _write(draft / "checksum", _checksum(draft).encode())
+        write(draft / "run", launcher.encode(), 0o755)
+        argv = [python, "-IS", "-c", _MANUALS, str(archive), *self.request.commands]
+        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        if done.returncode:
+            raise JobwardenError(f"it does not start: {''.join(done.stderr.splitlines()[-1:])}")
+        for command, texts in json.loads(done.stdout).items():
+            for kind, text in texts.items():
+                write(draft / f"{command}.{kind}", text.encode())
+        write(draft / DIGEST, f"{self.request.digest}\n".encode())
+        write(draft / "checksum", _checksum(draft).encode())
 
     def _switch(self) -> None:
         self._own("homes", self.home)
@@ -172,12 +196,13 @@ class Installation:
             _set_aside(path)
         self._own("files", path)
         self._make_directory(path.parent)
-        _write(path, text.encode())
+        write(path, text.encode())
 
     def _place_link(self, path: Path, target: Path) -> None:
         if os.path.lexists(path) and not _is_our_link(path):
             _set_aside(path)
-        self._own("links", path)
+        # All that are free at once: each save of the list waits for the disk.
+        self._own("links", path, *(link for link in self.links if not os.path.lexists(link)))
         self._make_directory(path.parent)
         _link(path, target)
 
@@ -212,7 +237,7 @@ class Installation:
     def _save(self) -> None:
         listed = {kind: sorted(map(str, paths)) for kind, paths in self.owned.items()}
         self.record.parent.mkdir(parents=True, exist_ok=True)
-        _write(self.record, json.dumps({"version": VERSION, **listed}, indent=2).encode())
+        write(self.record, json.dumps({"version": VERSION, **listed}, indent=2).encode())
 
 
 def _recorded(record: Path) -> dict[str, set[Path]]:
@@ -224,19 +249,22 @@ def _recorded(record: Path) -> dict[str, set[Path]]:
         listed = json.loads(record.read_text())
         if listed["version"] == VERSION:
             return {kind: set(map(Path, listed[kind])) for kind in kinds}
-    raise Refusal(f"{record} is damaged or from a later jobwarden. Deploy with that one, or remove the file.")
+    raise JobwardenError(f"{record} is damaged or from a later jobwarden. Deploy with that one, or remove the file.")
 
 
-def _compiled(sources: bytes) -> bytes:
+def compiled(archive: bytes) -> bytes:
     """The archive, with this Python's bytecode beside each source. Nodes with another Python are sent the source."""
     result = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(sources)) as old, zipfile.ZipFile(result, "w") as new:
+    with zipfile.ZipFile(io.BytesIO(archive)) as old, zipfile.ZipFile(result, "w") as new:
+        if "__main__.pyc" in old.namelist() and old.read("__main__.pyc").startswith(importlib.util.MAGIC_NUMBER):
+            return archive
         for entry in old.infolist():
             name, source = entry.filename, old.read(entry)
-            new.writestr(entry, source)
+            if not name.endswith(".pyc"):
+                new.writestr(entry, source)
             if name.endswith(".py"):
                 header = importlib.util.MAGIC_NUMBER + _UNCHECKED_HASH + importlib.util.source_hash(source)
-                code = compile(source, name, "exec", dont_inherit=True)
+                code = compile(source, name, "exec", dont_inherit=True, optimize=0)
                 new.writestr(zipfile.ZipInfo(f"{name}c"), header + marshal.dumps(code))
     return result.getvalue()
 
@@ -285,48 +313,11 @@ def _sha256(data: bytes) -> str:
 def _set_aside(path: Path) -> None:
     kept = f"{path}{SET_ASIDE}"
     if os.path.lexists(kept):
-        raise Refusal(f"{path} cannot be set aside, because {kept} exists. Remove one of them.")
+        raise JobwardenError(f"{path} cannot be set aside, because {kept} exists. Remove one of them.")
     path.rename(kept)
 
 
-def _beside(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{os.urandom(6).hex()}")
-
-
-def _write(path: Path, data: bytes, mode: int = 0o644) -> None:
-    draft = _beside(path)
-    try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def _link(path: Path, target: Path) -> None:
-    draft = _beside(path)
+    draft = beside(path)
     draft.symlink_to(target)
     draft.replace(path)
-
-
-def main(action: str, request: str) -> None:
-    if sys.version_info[:2] < (3, 9):  # noqa: UP036
-        sys.exit(f"{sys.executable} is Python {sys.version.split()[0]}")
-    os.umask(0o022)
-    try:
-        installation = Installation(Request(**json.loads(request)))
-        if objections := list(installation.objections()):
-            raise Refusal(" ".join([*objections, "Nothing was changed."]))
-        steps = list(installation.steps())
-        for step in steps if action == "apply" else ():
-            step.do()
-        answer = {"changes": [step.what for step in steps], "upload": installation.needs_upload}
-    except (Refusal, OSError) as error:
-        answer = {"refusal": str(error)}
-    print(json.dumps(answer))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -7,7 +7,7 @@ argument_specs:
       - It installs the script and prints the change to the scheduler, which it makes only with O(epilog_configure).
     options:
       epilog_state:
-        description: Whether the epilog is installed. By default the variable C(state), or else V(present).
+        description: Whether the epilog is installed. By default what P(jobwarden.hpc.role_state#lookup) says.
         type: str
         choices: [present, absent]
       jobwarden_enforce:
@@ -26,14 +26,14 @@ argument_specs:
       epilog_chain:
         description:
           - For Slurm, the epilog to run after ours, as a path or a pattern; empty for none.
-          - By default the one that Slurm had before ours.
+          - By default none from Slurm 24.05, where ours gets a line of its own, and before that the one that Slurm had.
         type: str
       epilog_scheduler:
         description: By default the site's setting, or the variable C(scheduler), or the one that is installed.
         type: str
         choices: [auto, gridengine, slurm, pbs, torque, moab, loadleveler, lsf, local]
       epilog_scheduler_host:
-        description: Where the scheduler's commands run. By default C(scheduler_host), or the first of the group C(head).
+        description: Where the scheduler's commands run. By default C(scheduler_host), or the first of the head's group.
         type: str
       epilog_grace:
         description: Seconds from TERM to KILL.

@@ -1,11 +1,8 @@
 ---
-_epilog_record: /etc/jobwarden/epilog-chain.json
-_epilog_request:
-  scheduler: "{{ epilog_scheduler }}"
-  present: "{{ epilog_state == 'present' }}"
-  # On the node's own disk, wherever the tools are: a script that is missing takes the node out of service.
-  script: /etc/jobwarden/epilog
-  record: "{{ _epilog_record }}"
-  hosts: "{{ ansible_play_batch + epilog_ignore_hosts }}"
-_epilog_plan: "{{ _epilog_asked.stdout | from_json }}"
+_epilog_plan: "{{ _epilog_asked.plan }}"
 _epilog_script: "{{ _epilog_plan.script }}"
+_epilog_files:
+  - {path: "{{ _epilog_script | dirname }}", state: directory, mode: "0755"}
+  - {path: "{{ _epilog_script }}", mode: "0755", content: "{{ lookup('ansible.builtin.template', 'epilog.sh.j2') }}"}
+_epilog_python: "{{ tools_python | default('auto') }}"
+_epilog_head_python: "{{ hostvars[epilog_scheduler_host].tools_python | default('auto') }}"

@@ -1,5 +1,5 @@
 ---
-logs_state: "{{ state | default('present') }}"
+logs_state: "{{ lookup('jobwarden.hpc.role_state') }}"
 logs_dir: /var/log/jobwarden
 logs_shared: false
 logs_keep_months: 12

@@ -6,7 +6,7 @@ argument_specs:
       - Makes a place where root's and users' cleanups and submissions are recorded, with rotation and optional syslog.
     options:
       logs_state:
-        description: V(absent) keeps the logs themselves. By default the variable C(state), or else V(present).
+        description: V(absent) keeps the logs themselves. By default what P(jobwarden.hpc.role_state#lookup) says.
         type: str
         choices: [present, absent]
       logs_dir:

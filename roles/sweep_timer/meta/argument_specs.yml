@@ -6,7 +6,7 @@ argument_specs:
       - For the head node of a site without AWX. It needs the tools role there, and root's ssh to the nodes.
     options:
       sweep_timer_state:
-        description: Whether sweeps are scheduled. By default the variable C(state), or else V(present).
+        description: Whether sweeps are scheduled. By default what P(jobwarden.hpc.role_state#lookup) says.
         type: str
         choices: [present, absent]
       jobwarden_enforce:
@@ -33,9 +33,8 @@ argument_specs:
         choices: [auto, systemd, cron]
         default: auto
       sweep_timer_group:
-        description: The inventory group of the hosts that run jobs.
+        description: The inventory group of the hosts that run jobs. By default C(jobwarden_compute_group), or C(compute).
         type: str
-        default: compute
       sweep_timer_command:
         description: The installed C(jobwarden). By default the one under C(tools_prefix).
         type: path

@@ -1,12 +1,13 @@
 ---
-- name: Look for systemd, cron and jobwarden
-  ansible.builtin.shell: |
-    PATH=$PATH:/usr/sbin:/sbin
-    if test -d /run/systemd/system; then echo systemd; fi
-    if command -v cron || command -v crond; then echo cron; fi
-    if pgrep -x 'crond?'; then echo cron is running; fi
-    if test -x {{ sweep_timer_command | quote }}; then echo jobwarden; fi
-    if ls {{ _sweep_timer_unit_dir }}/jobwarden-sweep.*; then echo units; fi
+- name: Look for systemd and cron
+  ansible.builtin.raw: >-  # one line, which a csh can pass on
+    PATH=$PATH:/usr/sbin:/sbin;
+    if test -d /run/systemd/system; then echo systemd; fi;
+    if command -v cron || command -v crond; then echo cron; fi;
+    if pgrep -x 'crond?'; then echo cron is running; fi;
+    ls {{ _sweep_timer_unit_dir }} | grep ^jobwarden-; true
+  args:
+    executable: /bin/sh
   register: _sweep_timer_host
   check_mode: false
   changed_when: false
@@ -18,11 +19,6 @@
       ansible.builtin.fail:
         msg: "{{ inventory_hostname }} has no {{ _sweep_timer_wanted }}. Install it, or choose with sweep_timer_kind."
       when: _sweep_timer_wanted not in _sweep_timer_host.stdout_lines
-
-    - name: Stop if jobwarden is missing
-      ansible.builtin.fail:
-        msg: "{{ sweep_timer_command }} is not installed. Apply the role jobwarden.hpc.tools first."
-      when: "'jobwarden' not in _sweep_timer_host.stdout_lines and not ansible_check_mode"
 
     - name: Stop at options that the script cannot carry
       ansible.builtin.fail:
@@ -36,5 +32,6 @@
 
 - name: Say that cron is not running
   ansible.builtin.debug:
-    msg: "cron is not running on {{ inventory_hostname }}. There will be no sweeps until it is."
+    msg: cron is not running. There will be no sweeps until it is.
+  register: _sweep_timer_told
   when: _sweep_timer_wanted == 'cron' and 'cron is running' not in _sweep_timer_host.stdout_lines

@@ -2,26 +2,52 @@
 - name: See what the host has
   ansible.builtin.import_tasks: inspect.yml
 
-- name: Write the sweep's script
-  ansible.builtin.include_tasks: script.yml
-  when: sweep_timer_state == 'present'
+- name: Read once what the inventory says of every host
+  ansible.builtin.set_fact:
+    _sweep_timer_plan:
+      version: 1
+      minutes: "{{ sweep_timer_minutes }}"
+      everywhere: "{{ _sweep_timer_asked and _sweep_timer_enforced | length == _sweep_timer_nodes | length }}"
+      enforced: "{{ _sweep_timer_enforced }}"
+      protected: "{{ query('jobwarden.hpc.protections', *groups.all) if sweep_timer_state == 'present' else [] }}"
 
-- name: Start or remove the systemd timer
-  ansible.builtin.include_tasks:
-    file: "{{ 'timer' if _sweep_timer_wanted == 'systemd' else 'no_timer' }}.yml"
-  when: _sweep_timer_wanted == 'systemd' or 'units' in _sweep_timer_host.stdout_lines
+- name: Write the script, and the units or the cron entry
+  jobwarden.hpc.host_files:
+    python: "{{ tools_python | default('auto') }}"
+    command: "{{ sweep_timer_command if sweep_timer_state == 'present' else omit }}"
+    files: "{{ [] if sweep_timer_state == 'absent' else _sweep_timer_files.common + _sweep_timer_files[_sweep_timer_wanted] }}"
+  register: _sweep_timer_written
 
-- name: Write the cron entry
-  ansible.builtin.template:
-    src: cron.j2
-    dest: "{{ _sweep_timer_cron_file }}"
-    owner: root
-    mode: "0644"
-  when: _sweep_timer_wanted == 'cron'
+- name: Stop the units that are not wanted
+  ansible.builtin.systemd_service:
+    name: "{{ item }}"
+    enabled: false
+    state: stopped
+  vars: &python
+    ansible_python_interpreter: "{{ _sweep_timer_written.python }}"
+  loop: "{{ _sweep_timer_triggers | select('in', _sweep_timer_host.stdout_lines) | list }}"
+  register: _sweep_timer_stopped
+  when: _sweep_timer_wanted != 'systemd' and 'systemd' in _sweep_timer_host.stdout_lines
 
 - name: Remove what is not wanted
-  ansible.builtin.file:
-    path: "{{ item }}"
-    state: absent
-  loop: "{{ [_sweep_timer_cron_file] + ([_sweep_timer_script] if sweep_timer_state == 'absent' else []) }}"
-  when: _sweep_timer_wanted != 'cron'
+  jobwarden.hpc.host_files:
+    python: "{{ tools_python | default('auto') }}"
+    files: "{{ _sweep_timer_unwanted | map('combine', {'state': 'absent'}) | list }}"
+  register: _sweep_timer_removed
+
+- name: Have systemd forget the units
+  ansible.builtin.systemd_service:
+    daemon_reload: true
+  vars: *python
+  when: _sweep_timer_stopped is not skipped and not _sweep_timer_removed.dry_run
+
+- name: Start the units
+  ansible.builtin.systemd_service:
+    name: "{{ item }}"
+    enabled: true
+    state: "{{ 'restarted' if _sweep_timer_has_new_units else 'started' }}"
+    daemon_reload: "{{ _sweep_timer_has_new_units }}"
+  vars: *python
+  loop: "{{ _sweep_timer_triggers }}"
+  register: _sweep_timer_started
+  when: _sweep_timer_wanted == 'systemd' and not (_sweep_timer_written.dry_run and _sweep_timer_written is changed)

@@ -1,7 +1,8 @@
 ---
-tools_state: "{{ state | default('present') }}"
+tools_state: "{{ lookup('jobwarden.hpc.role_state') }}"
 tools_prefix: /usr/local
-tools_python: /usr/bin/python3
+tools_python: auto
+tools_install_python: false
 tools_commands: [cdel, ugsubmit, uginfo, ugcancel]
 tools_replace: []
 tools_settings: {}

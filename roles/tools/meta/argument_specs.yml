@@ -7,7 +7,7 @@ argument_specs:
         and cluster profiles. Hosts need neither pip nor a network.
     options:
       tools_state:
-        description: Whether the tools are installed. By default the variable C(state), or else V(present).
+        description: Whether the tools are installed. By default what P(jobwarden.hpc.role_state#lookup) says.
         type: str
         choices: [present, absent]
       tools_prefix:
@@ -15,9 +15,13 @@ argument_specs:
         type: path
         default: /usr/local
       tools_python:
-        description: The absolute path of the host's Python, 3.9 or later.
-        type: path
-        default: /usr/bin/python3
+        description: The absolute path of the host's Python, 3.9 or later. V(auto) finds one, and prefers C(/usr/bin/python3).
+        type: str
+        default: auto
+      tools_install_python:
+        description: On a host with no Python 3.9 or later, install one with dnf, zypper or apt-get.
+        type: bool
+        default: false
       tools_commands:
         description: The drop-in commands to install beside C(jobwarden) and C(jobwarden-logs).
         type: list
@@ -34,7 +38,8 @@ argument_specs:
       tools_settings:
         description:
           - The contents of C(/etc/jobwarden/settings.json).
-          - C(scheduler) defaults to the variable of that name, and C(python) to O(tools_python).
+          - C(scheduler) defaults to the variable of that name, and C(python) to O(tools_python) if that is a path.
+          - The protections that the inventory sets for the host are added.
         type: dict
         default: {}
       tools_profiles:

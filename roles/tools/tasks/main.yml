@@ -1,7 +1,11 @@
 ---
-- name: Compare the host with what it should have
-  ansible.builtin.import_tasks: plan.yml
-
-- name: Make the changes
-  ansible.builtin.include_tasks: apply.yml
-  when: _tools_plan.rc | default(1) != 0 or _tools_answer.changes | default(none) != []
+- name: Install, upgrade or remove the commands
+  jobwarden.hpc.installation:
+    state: "{{ tools_state }}"
+    prefix: "{{ tools_prefix }}"
+    python: "{{ tools_python }}"
+    install_python: "{{ tools_install_python }}"
+    commands: "{{ (['jobwarden', 'jobwarden-logs'] + _tools_commands) | unique }}"
+    replace: "{{ tools_replace }}"
+    files: "{{ _tools_files if tools_state == 'present' else {} }}"
+  register: _tools_result

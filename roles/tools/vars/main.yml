@@ -1,17 +1,8 @@
 ---
-_tools_installer: "{{ lookup('ansible.builtin.file', role_path ~ '/../../plugins/module_utils/deploy/installer.py') }}"
-_tools_implied_settings:
-  scheduler: "{{ scheduler | default('auto') }}"
-  python: "{{ tools_python }}"
-_tools_upload: /run/jobwarden-upload.pyz
-_tools_request:
-  present: "{{ tools_state == 'present' }}"
-  prefix: "{{ tools_prefix }}"
-  python: "{{ tools_python }}"
-  digest: "{{ _tools_zipapp.sha256 }}"
-  upload: "{{ _tools_upload }}"
-  commands: "{{ (['jobwarden', 'jobwarden-logs'] + tools_commands) | unique }}"
-  replace: "{{ tools_replace }}"
-  files: "{{ _tools_implied_settings | combine(tools_settings) | jobwarden.hpc.site_files(tools_profiles) }}"
-  record: /etc/jobwarden/installed.json
-_tools_answer: "{{ _tools_plan.stdout | from_json }}"
+_tools_commands: "{{ tools_commands.split(',') if tools_commands is string else tools_commands }}"
+_tools_settings: >-
+  {{ {'scheduler': jobwarden_scheduler | default(scheduler) | default('auto')}
+     | combine({} if tools_python == 'auto' else {'python': tools_python}, tools_settings) }}
+_tools_files: >-
+  {{ _tools_settings
+     | jobwarden.hpc.site_files(tools_profiles, query('jobwarden.hpc.protections', inventory_hostname)) }}

@@ -1,18 +1,21 @@
 import hashlib
-import json
+import io
 import os
 import shutil
 import subprocess
 import sys
 import zipfile
+from unittest import mock
 
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.cli.entry import COMMANDS
+from ansible_collections.jobwarden.hpc.plugins.module_utils.deploy import installer
+from ansible_collections.jobwarden.hpc.plugins.module_utils.module_front import outcome
 from ansible_collections.jobwarden.hpc.plugins.module_utils.version import VERSION
 from ansible_collections.jobwarden.hpc.plugins.plugin_utils import zipapp
 
-INSTALLER = (zipapp.LOGIC / "deploy/installer.py").read_text()
-ARCHIVE = zipapp.build()
+SOURCES = zipapp.build()
+ARCHIVE = installer.compiled(SOURCES)
 
 
 class Host:
@@ -20,25 +23,19 @@ class Host:
         self.root, self.prefix, self.site = root, root / "a prefix", root / "site/bin"
         self.site.mkdir(parents=True)
 
-    def ask(self, action="apply", archive=ARCHIVE, **changes):
-        upload = self.root / "upload"
-        upload.write_bytes(archive)
-        request = {
-            "present": True,
-            "prefix": str(self.prefix),
-            "python": os.path.realpath(sys.executable),
-            "digest": hashlib.sha256(archive).hexdigest(),
-            "upload": str(upload),
-            "commands": ["jobwarden", "cdel"],
-            "replace": [],
-            "files": {},
-            "record": str(self.root / "etc/installed.json"),
-            **changes,
-        }
-        argv = [sys.executable, "-I", "-S", "-", action, json.dumps(request)]
-        done = subprocess.run(argv, input=INSTALLER, capture_output=True, text=True, env={"PATH": str(self.site)})
-        upload.unlink(missing_ok=True)
-        return json.loads(done.stdout) if done.returncode == 0 else {"crash": done.stderr}
+    def ask(self, dry_run=False, archive=ARCHIVE, **changes):
+        request = installer.Request(
+            present=True,
+            prefix=str(self.prefix),
+            python=os.path.realpath(sys.executable),
+            digest=hashlib.sha256(archive).hexdigest(),
+            commands=["jobwarden", "cdel"],
+            replace=[],
+            files={},
+            record=str(self.root / "etc/installed.json"),
+        )
+        with mock.patch.dict(os.environ, PATH=str(self.site)):
+            return outcome(lambda: installer.install(request._replace(**changes), archive, dry_run))
 
     def run(self, command, *arguments):
         return subprocess.run([self.prefix / "bin" / command, *arguments], capture_output=True, text=True)
@@ -52,16 +49,15 @@ def host(tmp_path):
     return Host(tmp_path / "host")
 
 
-@pytest.fixture
-def edited(tmp_path):
-    """Build the zipapp with one file replaced."""
-    logic = shutil.copytree(zipapp.LOGIC, tmp_path / "logic", ignore=shutil.ignore_patterns("__pycache__"))
-
-    def build(name, text):
-        (logic / name).write_text(text)
-        return zipapp.build(logic)
-
-    return build
+def edited(name, text):
+    """The compiled zipapp with one source replaced."""
+    archive = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(ARCHIVE)) as old, zipfile.ZipFile(archive, "w") as new:
+        new.writestr(f"jobwarden/{name}", text)
+        for entry in old.infolist():
+            if not entry.filename.startswith(f"jobwarden/{name}"):
+                new.writestr(entry, old.read(entry))
+    return archive.getvalue()
 
 
 def program(path):
@@ -70,12 +66,14 @@ def program(path):
     path.chmod(0o755)
 
 
-def test_same_sources_give_the_same_zipapp_wherever_and_whenever_they_were_written(edited):
-    assert edited("version.py", (zipapp.LOGIC / "version.py").read_text()) == ARCHIVE
+def test_same_sources_give_the_same_zipapp_wherever_and_whenever_they_were_written(tmp_path):
+    logic = shutil.copytree(zipapp.LOGIC, tmp_path / "logic", ignore=shutil.ignore_patterns("__pycache__"))
+    (logic / "version.py").touch()
+    assert zipapp.build(logic) == SOURCES
 
 
 def test_every_command_runs_compiled_and_keeps_its_exit_status(host):
-    host.ask(commands=list(COMMANDS))
+    host.ask(archive=SOURCES, commands=list(COMMANDS))
     assert host.run("jobwarden", "--version").stdout == f"jobwarden {VERSION}\n"
     assert host.run("jobwarden", "nonsense").returncode == 2
     assert all(f"usage: {command}" in host.run(command, "--help").stdout for command in COMMANDS)
@@ -88,10 +86,12 @@ def test_every_command_runs_compiled_and_keeps_its_exit_status(host):
 
 def test_plan_changes_nothing_and_is_empty_once_applied(host):
     before = host.tree()
-    planned = host.ask("plan")
-    assert (planned["upload"], host.tree()) == (True, before)
-    assert host.ask() == planned
-    assert host.ask("plan") == {"changes": [], "upload": False}
+    files = {str(host.root / "etc/settings.json"): "{}\n"}
+    planned = host.ask(dry_run=True, files=files)
+    assert (planned["changed"], host.tree()) == (True, before)
+    assert "{}\n" in [diff.get("after") for diff in planned["diff"]]
+    assert host.ask(files=files) == planned
+    assert host.ask(dry_run=True, files=files) == {"changed": False, "changes": [], "diff": []}
 
 
 @pytest.mark.parametrize("part", ["bin/cdel", "lib/jobwarden/current/jobwarden.pyz", "lib/jobwarden/current"])
@@ -102,7 +102,7 @@ def test_missing_part_is_repaired(host, part):
     assert host.run("cdel", "--help").returncode == 0
 
 
-def test_upgrade_leaves_a_running_commands_release_alone_and_only_old_ones_are_pruned(host, edited):
+def test_upgrade_leaves_a_running_commands_release_alone_and_only_old_ones_are_pruned(host):
     releases = []
     for version in "1234":
         host.ask(archive=edited("version.py", f"VERSION = '{version}'"))
@@ -112,11 +112,10 @@ def test_upgrade_leaves_a_running_commands_release_alone_and_only_old_ones_are_p
     assert subprocess.check_output([releases[2] / "run", "--version"]) == b"jobwarden 3\n"
 
 
-def test_release_that_cannot_start_or_came_damaged_is_never_switched_to(host, edited):
+def test_release_that_cannot_start_is_never_switched_to(host):
     host.ask()
     before = host.tree()
-    assert "missing" in host.ask(archive=edited("cli/cdel.py", "import missing"))["crash"]
-    assert "damaged" in host.ask(digest="0")["refusal"]
+    assert "missing" in host.ask(archive=edited("cli/cdel.py", "import missing"))["msg"]
     assert host.tree() == before
 
 
@@ -124,7 +123,7 @@ def test_release_that_cannot_start_or_came_damaged_is_never_switched_to(host, ed
 def test_anothers_command_is_neither_overwritten_nor_shadowed_unless_asked_and_comes_back(host, place):
     program(host.root / place)
     before = host.tree()
-    assert f"{place} is not jobwarden's" in host.ask()["refusal"]
+    assert f"{place} is not jobwarden's" in host.ask()["msg"]
     assert host.tree() == before
     host.ask(replace=["cdel"])
     assert "usage: cdel" in host.run("cdel", "--help").stdout
@@ -144,7 +143,7 @@ def test_what_the_inventory_drops_is_removed_and_what_an_admin_wrote_is_kept(hos
     ours, theirs = host.root / "etc/ours.json", host.root / "etc/theirs.json"
     host.ask(files={str(ours): "{}"})
     theirs.write_text("by hand")
-    assert "not written by this role" in host.ask(files={str(theirs): "{}"})["refusal"]
+    assert "not written by this role" in host.ask(files={str(theirs): "{}"})["msg"]
     host.ask(commands=["jobwarden"], prefix=str(host.root / "opt"))
     assert (ours.exists(), theirs.read_text()) == (False, "by hand")
     assert [path for path in host.prefix.rglob("*") if not path.is_dir()] == []
@@ -154,4 +153,4 @@ def test_what_the_inventory_drops_is_removed_and_what_an_admin_wrote_is_kept(hos
 def test_record_from_a_later_version_is_refused(host):
     (host.root / "etc").mkdir()
     (host.root / "etc/installed.json").write_text('{"version": 2}')
-    assert "later jobwarden" in host.ask()["refusal"]
+    assert "later jobwarden" in host.ask()["msg"]

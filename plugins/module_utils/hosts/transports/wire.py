@@ -25,7 +25,7 @@ _NODE_CODE = ("errors", "decide", "node")
 
 USUAL_PYTHON = "/usr/bin/python3"
 # RHEL 8 and SLES 15 have 3.6 as python3, and any newer one beside it.
-_PYTHONS = " ".join(
+PYTHONS = " ".join(
     f"{directory}/python{version}"
     for directory in ("/usr/bin", "/usr/local/bin")
     for version in ("3", "3.[1-9][0-9]", "3.9")
@@ -67,7 +67,7 @@ def command(python: str) -> str:
     if python != USUAL_PYTHON and not python.startswith("auto"):
         return f"{python} -I -S -c {shlex.quote(_START)}"
     search = (
-        f'for python in {_PYTHONS}; do if [ -x "$python" ]; then "$python" -I -S -c "$1"; status=$?; '
+        f'for python in {PYTHONS}; do if [ -x "$python" ]; then "$python" -I -S -c "$1"; status=$?; '
         f"[ $status = {NO_PYTHON} ] || exit $status; fi; done; "
         f"echo none in /usr/bin or /usr/local/bin is 3.9 or later >&2; exit {NO_PYTHON}"
     )
