@@ -13,7 +13,7 @@ DIRECTORY = f"{SHARE}/node1"
 APPEND = """
 import json, sys
 sys.path.insert(0, "/usr/local/lib/jobwarden/current/jobwarden.pyz")
-from jobwarden import audit
+from jobwarden.node import audit
 audit.append(sys.argv[1], [json.loads(sys.argv[2])])
 """
 
