@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import cast
 from xml.etree import ElementTree
 
 from ..errors import SchedulerError
@@ -26,8 +27,7 @@ def elements(xml: str, tag: str, roots: tuple[str, ...], program: str = "qstat")
         for start in range(0, len(xml), _CHUNK):
             parser.feed(xml[start : start + _CHUNK])
             for event in parser.read_events():
-                element = event[-1]
-                assert isinstance(element, ElementTree.Element)
+                element = cast(ElementTree.Element, event[-1])  # only the ends of elements are asked for
                 last = element.tag
                 if last == tag:
                     yield element

@@ -92,9 +92,7 @@ def _blanked(code: str) -> str:
     """A continuation, and what Maui cannot print, become spaces too, but not ones that end a name."""
     code = re.sub(r"\\\s*", "\0", code, flags=re.ASCII)
     code = re.sub(r"[^ -~]", "\0", re.sub(r"\s", " ", code, flags=re.ASCII))
-    head = _HEAD.match(code)
-    assert head
-    return (head[0].replace("=", " ") + code[head.end() :]).replace("\0", " ")
+    return _HEAD.sub(lambda head: head[0].replace("=", " "), code, count=1).replace("\0", " ")
 
 
 def integer(text: str) -> tuple[int, str]:
