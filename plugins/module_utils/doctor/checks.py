@@ -6,36 +6,45 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..errors import JobwardenError, UnreachableError
-from ..hostlist import fold
+from ..errors import HostError, JobwardenError, SetupError, UnreachableError
 from ..hosts.fleet import Fleet
 from ..hosts.head import Head
+from ..hosts.transports.failures import INSTALL_PYTHON, UnknownNameError
 from ..leftovers import brakes
 from ..schedulers.base import Scheduler
-from ..text import count, printable, shorten
-from . import leaks
-from .finding import FAIL, OK, WARN, Check
+from ..text import count, printable
+from . import leaks, logins
+from .finding import FAIL, OK, WARN, Check, Replies, name_hosts
 
 VERSION = 1
 
 
 def examine(head: Head, choose: Callable[[], Scheduler], fleet: Fleet, hosts: Sequence[str] | None) -> dict[str, Any]:
+    """Make every check. `hosts` is None for all of the scheduler's."""
     checks: list[Check] = []
     scheduler, replies = None, {}
     try:
         scheduler = choose()
+        fleet.use(scheduler)
         checks.append(_scheduler(scheduler))
         checks.append(_listing(scheduler))
-        hosts = scheduler.hosts() if hosts is None else hosts
+        fleet.only_look()
+        hosts = fleet.everywhere() if hosts is None else fleet.machines(hosts)
     except JobwardenError as error:
         fix = "Cleanups and sweeps end nothing until this is mended."
         checks.append(Check("listing" if scheduler else "scheduler", FAIL, str(error), fix))
+        if head.facts.uid != 0:
+            hosts = None  # without her jobs' hosts, a user's login could cost a job its shared memory
+    scheduler_works = not any(check.status == FAIL for check in checks)
     checks += _head(head)
     if hosts is not None:
         replies = fleet.ask({host: {"operation": "checkup"} for host in hosts})
-        checks += _hosts(replies, fleet, head)
-    if scheduler and not any(check.status == FAIL for check in checks[:2]):
+        checks += reach(replies, fleet)
+        checks += _hosts(replies, head)
+    if scheduler and scheduler_works:
         checks += leaks.examine(scheduler, replies)
+    checks += [Check("logind", WARN, *advice) for advice in logins.by_host(replies, logins.shared_memory)]
+    checks += [Check("scheduler", WARN, note) for note in head.notes]
     return {
         "version": VERSION,
         "scheduler": scheduler and scheduler.name,
@@ -84,20 +93,47 @@ def _head(head: Head) -> Iterator[Check]:
         yield Check("pause", WARN, "sweeps only report", f"Remove {head.facts.settings['pause_file']} to resume.")
 
 
-def _hosts(replies: Mapping[str, Mapping[str, Any]], fleet: Fleet, head: Head) -> Iterator[Check]:
-    def where(test: Callable[[Mapping[str, Any]], object]) -> str:
-        return shorten(fold(host for host, reply in replies.items() if test(reply)), 200)
-
-    status = OK if replies and not fleet.failures else FAIL
+def reach(replies: Replies, fleet: Fleet) -> Iterator[Check]:
+    """Which hosts answered, and why the others did not. A dead host fails the check only if none is alive."""
+    excused = fleet.notes()
+    if replies:
+        status = WARN if fleet.failures else OK
+    elif any(isinstance(error, UnreachableError) for error in fleet.failures.values()):
+        status = FAIL
+    else:
+        status = WARN if excused or fleet.failures else FAIL
     yield Check("hosts", status, f"{len(replies)} of {len(fleet.asked)} answer")
-    causes: dict[tuple[str, bool], list[str]] = {}
+    yield from (Check("hosts", WARN, note) for note in excused)
+    alike: dict[Check, list[str]] = {}
     for host, error in fleet.failures.items():
-        causes.setdefault((error.cause.replace(host, "HOST"), isinstance(error, UnreachableError)), []).append(host)
-    for (cause, unreachable), hosts in causes.items():
-        fix = (
-            "`ssh HOST true` must work with no prompt." if unreachable else "Name a Python 3.9 or later with --python."
-        )
-        yield Check("hosts" if unreachable else "python", FAIL, f"{fold(hosts)}: {cause}", fix)
+        check = _failure(error, others_answer=bool(replies))
+        alike.setdefault(check._replace(message=check.message.replace(host, "HOST")), []).append(host)
+    for check, hosts in alike.items():
+        yield check._replace(message=f"{name_hosts(hosts)}: {check.message}")
+
+
+def _failure(error: HostError, others_answer: bool) -> Check:
+    """The check for one host that gave no reply."""
+    ssh_must_work = "`ssh HOST true` must work with no prompt."
+    if isinstance(error, UnreachableError):
+        if not others_answer:
+            return Check("hosts", FAIL, error.cause, ssh_must_work)
+        fix = "Until it is back, or the scheduler has it as down, sweeps count it as unreachable."
+        return Check("hosts", WARN, error.cause, fix)
+    if isinstance(error, UnknownNameError):
+        return Check("hosts", FAIL, error.cause, "Give the scheduler its address, or give it a HostName in ssh_config.")
+    if error.cause.endswith(INSTALL_PYTHON):
+        fix = f"{INSTALL_PYTHON[0].upper()}{INSTALL_PYTHON[1:]}."
+        return Check("python", FAIL, error.cause.removesuffix(f"; {INSTALL_PYTHON}"), fix)
+    if isinstance(error, SetupError):
+        return Check("hosts", FAIL, error.cause, ssh_must_work)
+    return Check("hosts", WARN, error.cause, "Run doctor as root to check it.")  # it is closed to this user
+
+
+def _hosts(replies: Replies, head: Head) -> Iterator[Check]:
+    def where(test: Callable[[Mapping[str, Any]], object]) -> str:
+        return name_hosts(host for host, reply in replies.items() if test(reply))
+
     if replies:
         yield Check("python", OK, ", ".join(sorted({reply["python"] for reply in replies.values()})))
     if others := where(lambda reply: reply["uid"] not in (0, head.facts.uid)):
@@ -111,6 +147,7 @@ def _hosts(replies: Mapping[str, Mapping[str, Any]], fleet: Fleet, head: Head) -
 
 
 def lines(result: Mapping[str, Any]) -> Iterator[str]:
+    """The result of `examine`, for a terminal."""
     for check in result["checks"]:
         yield printable(f"{check['status']:<5} {check['check']:<11} {check['message']}")
         if check["fix"]:
