@@ -48,7 +48,9 @@ def _user_of(directory):
 
 
 def _is_user_manager(directory):
-    return re.search(r"/user@\d+\.service/init\.scope$", (directory / "cgroup").read_text())
+    return re.search(
+        r"/user@\d+\.service/(init\.scope|session\.slice/dbus\.service)$", (directory / "cgroup").read_text()
+    )
 
 
 def _driver(scheduler):
@@ -179,7 +181,7 @@ class Cluster:
     def processes(self, user="alice", matching="", hosts=None, managers=False):
         """A user's live processes whose command line matches a pattern.
 
-        Her `systemd --user` and its `(sd-pam)` come and go with her logins, and are left out unless `managers` is set.
+        Her `systemd --user`, its `(sd-pam)` and its bus come and go with her logins. Only `managers` includes them.
         """
         found = set()
         for host in hosts or self.nodes:
