@@ -38,31 +38,32 @@ _DEFAULTS = {
 }
 # The same, where we have no option.
 _SITE_CHOICES = _names("(SBATCH|SALLOC)_(QOS|RESERVATION|WCKEY|CLUSTERS) SLURM_(CLUSTERS|MPI_TYPE) LSB_DEFAULT_?\\w+")
-# Only a person sets these. They are orders to a submit command or to srun.
-_ORDERS = _names("(SBATCH|SALLOC|SRUN)_.* PBS_DPREFIX")
-_SLURM = _names("SLURM_.*")
+# Outside a job, only a person sets these. They are orders to a submit command or to srun.
+_ORDERS = _names("(SBATCH|SALLOC|SRUN|SLURM)_.* PBS_DPREFIX BSUB_(BLOCK|QUIET2?|STDERR|CHK_RESREQ)")
 
 
 class _Enclosure(NamedTuple):
     """A job or an MPI launch that the submitter may be inside."""
 
-    sign: str  # a variable that is set only there
+    signs: str  # variables that are set only there
     variables: re.Pattern[str]  # those that describe it
 
 
 _DEVICES = "(CUDA|ROCR|HIP)_VISIBLE_DEVICES GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK"
 _LAUNCH = "PMIX?_(?!MCA_|INSTALL_).* PMIX_MCA_(gds|psec|ptl)"
 _ENCLOSING = (
-    _Enclosure("SLURM_JOB_ID", _names("SLURMD?_.* SRUN_DEBUG ENVIRONMENT", _DEVICES, _LAUNCH)),
+    _Enclosure("SLURM_JOB_ID SLURM_JOBID", _names("SLURMD?_.* SRUN_DEBUG ENVIRONMENT", _DEVICES, _LAUNCH)),
     _Enclosure(
-        "SGE_JOB_SPOOL_DIR",
+        "SGE_JOB_SPOOL_DIR SGE_TASK_ID PE_HOSTFILE",
         _names(
             "SGE_.* JOB_(ID|NAME|SCRIPT) NSLOTS NHOSTS NQUEUES PE PE_HOSTFILE QUEUE REQUEST REQNAME RESTARTED ARC",
             "QRSH_.* ENVIRONMENT TMP TMPDIR",
             _DEVICES,
         ),
     ),
-    _Enclosure("PBS_JOBID", _names("PBS_.* MOAB_(JOB|NODE|PROC|TASK).* NCPUS ENVIRONMENT TMPDIR", _DEVICES)),
+    _Enclosure(
+        "PBS_JOBID PBS_NODEFILE", _names("PBS_.* MOAB_(JOB|NODE|PROC|TASK).* NCPUS ENVIRONMENT TMPDIR", _DEVICES)
+    ),
     _Enclosure("LSB_JOBID", _names("LSB_.* LS_(JOBPID|SUBCWD|EXEC_T) LSF_JOB_.*", _DEVICES)),
     _Enclosure("LOADL_STEP_ID", _names("LOADL_(?!CONFIG).* LOADLBATCH")),
     _Enclosure("JOBWARDEN_JOB_ID", _names("JOBWARDEN_JOB_(ID|HOST)")),
@@ -83,7 +84,7 @@ _ENCLOSING = (
         ),
     ),
 )
-# The script of one of our own jobs lists here what it set for its mpirun.
+# The script of one of our own jobs lists here what it set for its launcher.
 OURS = "JOBWARDEN_MPI_VARIABLES"
 
 
@@ -94,22 +95,33 @@ class Review(NamedTuple):
 
 def review(job: Description, scheduler: str, environment: Mapping[str, str]) -> Review:
     """Sort the submitter's variables. Those of a job around her are withheld without a word: she did not set them."""
-    enclosing = [each.variables for each in _ENCLOSING if each.sign in environment]
-    ours = {OURS, *environment.get(OURS, "").split()}
-    withheld, ignored, applied = [], [], []
-    for name in sorted(environment):
-        if _HARMLESS.fullmatch(name):
-            continue
-        if name in _DEFAULTS or _SITE_CHOICES.fullmatch(name):
+    withheld = _of_enclosing_job(environment)
+    ignored, applied = [], []
+    for name in sorted(environment.keys() - withheld):
+        if _is_a_default(name):
             if _applies(name, job, scheduler):
                 applied.append(f"{name}={environment[name]}")
-        elif name in ours or any(variables.fullmatch(name) for variables in enclosing):
-            withheld.append(name)
-        elif _ORDERS.fullmatch(name) or _SLURM.fullmatch(name):
-            withheld.append(name)
+        elif _ORDERS.fullmatch(name) and not _HARMLESS.fullmatch(name):
+            withheld.add(name)
             if _is_read_by(name, job, scheduler) and name not in job.environment:
                 ignored.append(name)
-    return Review(withheld, _notes(applied, ignored))
+    return Review(sorted(withheld), _notes(applied, ignored))
+
+
+def _of_enclosing_job(environment: Mapping[str, str]) -> set[str]:
+    found = {OURS, *environment.get(OURS, "").split()}
+    for enclosure in _ENCLOSING:
+        if environment.keys() & enclosure.signs.split():
+            described = filter(enclosure.variables.fullmatch, environment)
+            found.update(name for name in described if not (_HARMLESS.fullmatch(name) or _is_a_default(name)))
+    # Sites give each Slurm job a directory that goes when the job does.
+    if (job := environment.get("SLURM_JOB_ID")) and job in re.findall(r"\d+", environment.get("TMPDIR", "")):
+        found.add("TMPDIR")
+    return found & environment.keys()
+
+
+def _is_a_default(name: str) -> bool:
+    return name in _DEFAULTS or bool(_SITE_CHOICES.fullmatch(name))
 
 
 def _applies(name: str, job: Description, scheduler: str) -> bool:
@@ -120,13 +132,17 @@ def _applies(name: str, job: Description, scheduler: str) -> bool:
 def _is_read_by(name: str, job: Description, scheduler: str) -> bool:
     if scheduler == "slurm":
         return name.startswith(("SALLOC_" if job.allocate or job.interactive else "SBATCH_", "SLURM_", "SRUN_"))
-    return name.startswith({"pbs": "PBS_", "torque": "PBS_", "moab": "PBS_", "lsf": "LSB_"}.get(scheduler, ()))
+    return name.startswith(
+        {"pbs": "PBS_", "torque": "PBS_", "moab": "PBS_", "lsf": ("LSB_", "BSUB_")}.get(scheduler, ())
+    )
 
 
 def _notes(applied: list[str], ignored: list[str]) -> list[str]:
     notes = []
     if applied:
-        notes.append(f"From your environment, this applies to the job: {', '.join(applied)}.")
+        notes.append(
+            f"From your environment, this applies to the job unless an option overrides it: {', '.join(applied)}."
+        )
     if ignored:
         advice = "To have it, give an option, scheduler_options or environment."
         notes.append(f"From your environment, this is withheld from the job: {', '.join(ignored)}. {advice}")

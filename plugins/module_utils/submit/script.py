@@ -7,7 +7,7 @@ import os
 
 from ..schedulers.description import Description
 from ..schedulers.dialect import Dialect, Files
-from . import launchers, mpirun
+from . import launchers, mpirun, srun
 from .launchers import join, quote
 
 STATUS_VERSION = 1
@@ -56,6 +56,8 @@ def _environment(job: Description, dialect: Dialect) -> list[str]:
         lines.append(f"export JOBWARDEN_TASK=${dialect.task_variable}")
     if launchers.chosen(job) == "mpirun":
         lines += mpirun.settings(job, dialect)
+    elif launchers.chosen(job) == "srun":
+        lines += srun.settings(job)
     return lines
 
 

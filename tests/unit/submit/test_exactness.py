@@ -27,6 +27,7 @@ from tests.unit.scripted import prepared
             "SBATCH_GRES",
         ),
         ("gridengine", {}, "PE PERL5LIB SGE_JOB_SPOOL_DIR SGE_ROOT TMPDIR", "PE SGE_JOB_SPOOL_DIR TMPDIR", ""),
+        ("slurm", {}, "JOBWARDEN_MPI_VARIABLES JOB_ID PE_HOSTFILE", "JOBWARDEN_MPI_VARIABLES JOB_ID PE_HOSTFILE", ""),
         ("pbs", {}, "PBS_DEFAULT PBS_DPREFIX", "PBS_DPREFIX", "PBS_DPREFIX"),
         ("torque", {}, "PBS_ARRAYID PBS_JOBID PBS_SERVER", "PBS_ARRAYID PBS_JOBID", ""),
         ("lsf", {}, "LSB_DEFAULTQUEUE LSB_HOSTS LSB_JOBID LSF_ENVDIR", "LSB_HOSTS LSB_JOBID", "LSB_DEFAULTQUEUE"),
