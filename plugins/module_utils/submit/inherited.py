@@ -132,9 +132,9 @@ def _applies(name: str, job: Description, scheduler: str) -> bool:
 def _is_read_by(name: str, job: Description, scheduler: str) -> bool:
     if scheduler == "slurm":
         return name.startswith(("SALLOC_" if job.allocate or job.interactive else "SBATCH_", "SLURM_", "SRUN_"))
-    return name.startswith(
-        {"pbs": "PBS_", "torque": "PBS_", "moab": "PBS_", "lsf": ("LSB_", "BSUB_")}.get(scheduler, ())
-    )
+    if scheduler == "lsf":
+        return name.startswith(("LSB_", "BSUB_"))
+    return scheduler in ("pbs", "torque", "moab") and name.startswith("PBS_")
 
 
 def _notes(applied: list[str], ignored: list[str]) -> list[str]:
