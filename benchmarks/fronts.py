@@ -34,7 +34,7 @@ COMMANDS = {
     ],
     "ssh node1 true": [
         "jobwarden cleanup --dry-run 1",
-        "jobwarden cleanup --dry-run --owner alice",
+        "jobwarden cleanup --dry-run --owner alice --all",
         "CDELNOOP=1 cdel 1",
         "{alice} ugcancel $(</home/alice/lastRun/jobid)",
         "jobwarden sweep",
@@ -44,7 +44,7 @@ COMMANDS = {
     ],
     "ansible-playbook /tmp/debug.yml": [
         "ansible-playbook cleanup_job.yml -C -e job=1",
-        "ansible-playbook cleanup_job.yml -C -e owner=alice",
+        "ansible-playbook cleanup_job.yml -C -e owner=alice -e all_jobs=true",
         "ansible-playbook sweep_orphans.yml",
         "ansible-playbook list_ranks.yml",
         "ansible-playbook priority_report.yml",

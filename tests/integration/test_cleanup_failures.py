@@ -54,7 +54,7 @@ def test_run_after_a_crash_finishes_the_work(cluster, scheduler, second_user):
         ).returncode
     wait_until(lambda: job not in cluster.queue(scheduler), "the job to go")
     assert len(ranks(cluster)) == 4
-    clean(cluster, scheduler, *([job] if second_user == "root" else ["--owner", "alice"]), user=second_user)
+    clean(cluster, scheduler, *([job] if second_user == "root" else ["--owner", "alice", "--all"]), user=second_user)
     assert left(cluster) == set()
 
 

@@ -138,7 +138,7 @@ def test_all_of_a_users_jobs_and_no_one_elses(cluster, scheduler):
     jobs = [cluster.start_mpi(scheduler, LEAK), cluster.submit(scheduler, "true", HOLD[scheduler])]
     cluster.start_mpi(scheduler, LEAK, user="bob")
     bobs = left(cluster, "bob")
-    result = clean(cluster, scheduler, "--owner", "alice")
+    result = clean(cluster, scheduler, "--owner", "alice", "--all")
     assert {job["job"] for job in result["jobs"] if job["deleted"]} == set(jobs)
     assert (left(cluster), left(cluster, "bob")) == (set(), bobs)
 
@@ -155,11 +155,11 @@ def test_flood_of_waiting_grid_engine_jobs_is_deleted_without_reading_the_detail
     assert f"job {bobs} belongs to bob" in refused.stderr
 
     with cluster.temporary("/srv/bin/qstat", '#!/bin/sh\necho "$*" >>/tmp/asked; exec /usr/bin/qstat "$@"\n'):
-        clean(cluster, "gridengine", "--owner", "alice", "--dry-run")
+        clean(cluster, "gridengine", "--owner", "alice", "--all", "--dry-run")
     asked = {line for line in cluster.file("/tmp/asked").read_text().splitlines() if " -j " in line}
     assert asked == {f"-xml -j {running},{array}"}
 
-    result = clean(cluster, "gridengine", "--owner", "alice", "--wait")
+    result = clean(cluster, "gridengine", "--owner", "alice", "--all", "--wait")
     assert {job["job"] for job in result["jobs"] if job["deleted"]} == alices
     assert (left(cluster), set(cluster.queue("gridengine"))) == (set(), {bobs})
 
@@ -167,7 +167,7 @@ def test_flood_of_waiting_grid_engine_jobs_is_deleted_without_reading_the_detail
 def test_ordinary_user_cleans_their_own_job_and_no_other(cluster, scheduler):
     job = cluster.start_mpi(scheduler, "openmpi selfssh plain")
     before = left(cluster)
-    for user, options in (("bob", [job]), ("bob", ["--owner", "alice"]), ("root", ["--owner", "bob", job])):
+    for user, options in (("bob", [job]), ("bob", ["--owner", "alice", "--all"]), ("root", ["--owner", "bob", job])):
         refused = cluster.run(["jobwarden", "cleanup", "--scheduler", scheduler, *options], user=user, check=False)
         assert refused.returncode == 1
         assert "alice" in refused.stderr
@@ -221,7 +221,7 @@ def test_cdel_takes_ids_a_user_and_its_two_variables(cluster):
         (["--scheduler", "slurm", "1;id"], "not a Slurm job id"),
         (["--scheduler", "gridengine", "*"], "not a Grid Engine job id"),
         (["--scheduler", "gridengine", "--owner", "alice", ""], "empty"),
-        (["--scheduler", "gridengine", "--owner", "nemo"], "no user 'nemo'"),
+        (["--scheduler", "gridengine", "--owner", "nemo", "--all"], "no user 'nemo'"),
         (["--scheduler", "gridengine", "--query", "[", "1"], "JMESPath"),
         (["--scheduler", "condor", "1"], "no scheduler 'condor'"),
         (["1"], "gridengine and slurm"),

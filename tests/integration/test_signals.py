@@ -33,7 +33,10 @@ print([p.pid for p in snapshot.processes if p.uid == os.getuid() and p.pid not i
 LATE = """
 from ansible_collections.jobwarden.hpc.plugins.module_utils.node.reaper import reap
 from ansible_collections.jobwarden.hpc.plugins.module_utils.node import proc
-reap([[]], {{}}, [], [], {{}}, {boot_id}, 0, proc.uptime() + {margin}, 1, "root")
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide import codec, observation, outcome, rules
+nothing = observation.Observation(), rules.Rules()
+part = outcome.HostPlan("node1", *nothing, {{}}, {boot_id}, 0, proc.uptime() + {margin}, 1, {{}})
+reap(codec.encode(part))
 """
 
 

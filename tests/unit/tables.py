@@ -1,6 +1,8 @@
 """Made-up process tables, put through the same interpretation and verdicts as real ones."""
 
-from ansible_collections.jobwarden.hpc.plugins.module_utils.decide import evidence, verdicts
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.observation import Observation
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.plan import decide
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.rules import Rules, Target
 from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.runs import Run
 from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.snapshot import Snapshot
 from ansible_collections.jobwarden.hpc.plugins.module_utils.node import details, proc, traits
@@ -52,21 +54,24 @@ class Host:
 
 
 def case(**target):
-    defaults = {"uid": ALICE, "deleted": True, "earliest": STARTED - 1}
-    return verdicts.Case({JOB: verdicts.Target(JOB, "7", **{**defaults, **target})})
+    defaults = {"uid": ALICE, "deleted": True, "earliest": STARTED - 1, "restart": 0}
+    return Rules({JOB: Target(JOB, "7", **{**defaults, **target})})
 
 
-def judge(hosts, against=None, links=None, known=None):
+def observe(hosts, **earlier):
+    return Observation({host.name: host.snapshot() for host in hosts}, **earlier)
+
+
+def verdicts(plan):
     """Each finding's verdict and reason, by host and pid."""
-    against = against or case()
-    snapshots = {host.name: host.snapshot() for host in hosts}
-    standings, _ = evidence.trace(snapshots, links or {}, known or {}, against.earliest)
     return {
-        (name, finding.process.pid): finding[1:3]
-        for name, snapshot in snapshots.items()
-        for finding in verdicts.judge(snapshot, standings[name], against)
+        (host, each.process.pid): (each.verdict, each.why) for host in plan.findings for each in plan.findings[host]
     }
 
 
+def judge(hosts, against=None, **earlier):
+    return verdicts(decide(observe(hosts, **earlier), against or case()))
+
+
 def members(hosts, *arguments, **options):
-    return {place for place, (verdict, _) in judge(hosts, *arguments, **options).items() if verdict == verdicts.MEMBER}
+    return {place for place, (verdict, _) in judge(hosts, *arguments, **options).items() if verdict == "member"}

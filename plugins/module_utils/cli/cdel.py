@@ -12,6 +12,7 @@ from ..leftovers.cleanup.options import CleanupOptions
 from ..module_front import job_ids
 from ..text import printable
 from . import front, reach
+from .cleanup import confirmation
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -22,19 +23,24 @@ def main(argv: list[str] | None = None) -> int:
         allow_abbrev=False,
     )
     parser.add_argument("-u", dest="owner", metavar="USER", help="all of this user's jobs")
+    parser.add_argument("--yes", action="store_true", help="do not ask first on a terminal")
     parser.add_argument("jobs", nargs="*", metavar="ID")
     arguments = parser.parse_args(argv)
     if not (arguments.jobs or arguments.owner):
         parser.print_usage(sys.stderr)
         return 2
-    return front.guarded("cdel", lambda: _delete(job_ids(arguments.jobs) if arguments.jobs else None, arguments.owner))
+    return front.guarded("cdel", lambda: _delete(arguments))
 
 
-def _delete(ids: list[str] | None, owner: str | None) -> int:
-    # Being set is what counts, whatever the value.
-    order = CleanupOptions(ids, owner, dry_run="CDELNOOP" in os.environ)
-    with reach.cluster(None, tie="gridengine") as (scheduler, fleet):
-        result = workflow.clean(order, scheduler, fleet)
+def _delete(arguments: argparse.Namespace) -> int:
+    options = CleanupOptions(
+        jobs=job_ids(arguments.jobs) if arguments.jobs else None,
+        owner=arguments.owner,
+        all_jobs=not arguments.jobs,
+        dry_run="CDELNOOP" in os.environ,  # being set is what counts, whatever the value
+    )
+    with reach.cluster(None, tie="gridengine") as (scheduler, fleet), front.term_as_interrupt():
+        result = workflow.clean(options, scheduler, fleet, confirmation(scheduler.name, arguments.yes))
     if "CDELDEBUG" in os.environ:
         for row in result["processes"]:
             done = " ".join([row["result"], *row["signals"]])
@@ -42,4 +48,4 @@ def _delete(ids: list[str] | None, owner: str | None) -> int:
         for row in result["files"]:
             print(printable(f"debug: {row['host']} {row['path']} {row['result']}"))
     print(*report.lines(result), sep="\n")
-    return int(result["failed"])
+    return front.exit_status(result)

@@ -16,7 +16,7 @@ from .front import seconds, show
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("-n", "--dry-run", action="store_true", help="log what would be ended, and end nothing")
+    add("-n", "--dry-run", "--check", action="store_true", help="log what would be ended, and end nothing")
     add("--grace", type=seconds, default=epilog.GRACE, metavar="SECONDS", help="TERM to KILL (default %(default)s)")
     notice = "Slurm's KillWait: the longest wait for ranks whose launcher is still connected (default %(default)s)"
     add("--notice", type=seconds, default=epilog.NOTICE, metavar="SECONDS", help=notice)

@@ -4,12 +4,14 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import io
 import json
 import math
 import os
+import signal
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import JobwardenError
@@ -29,6 +31,7 @@ class Parser(argparse.ArgumentParser):
 
     def parse(self, argv: Sequence[str]) -> argparse.Namespace:
         arguments = self.parse_args(argv)
+        arguments.as_typed = list(argv)
         if arguments.query is not None:  # a wrong query must stop us before we act, not after
             arguments.query = compile_query(arguments.query)
         return arguments
@@ -47,8 +50,25 @@ def show(arguments: argparse.Namespace, result: Mapping[str, Any], lines: Callab
     if arguments.query or arguments.json:
         data = apply(arguments.query, result) if arguments.query else result
         print(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
+        if arguments.query and result.get("failed"):  # the query may have left the reason out
+            print(f"jobwarden: {result.get('msg', 'failed')}", file=sys.stderr)
     else:
         sys.stdout.writelines(f"{line}\n" for line in lines())
+
+
+def exit_status(result: Mapping[str, Any]) -> int:
+    """That of a command which has changed things, and has reported them."""
+    return 130 if result.get("interrupted") else int(result["failed"])
+
+
+@contextlib.contextmanager
+def term_as_interrupt() -> Iterator[None]:
+    """Let TERM, as from `timeout` or systemd, lead to a report just as Ctrl-C does."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def guarded(program: str, work: Callable[[], int]) -> int:

@@ -13,12 +13,13 @@ from ..leftovers.cleanup.options import GRACE
 from ..leftovers.sweep import outputs, report, workflow
 from ..leftovers.sweep.options import MAX_JOBS, MAX_UNREACHABLE, MIN_AGE, SweepOptions
 from . import reach
-from .front import seconds, show
+from .front import exit_status, seconds, show, term_as_interrupt
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("-n", "--dry-run", action="store_true", help="report, and end nothing")
+    add("-n", "--dry-run", "--check", action="store_true", help="report, and end nothing")
+    add("-v", "--verbose", action="store_true", help="show every step of each process's evidence")
     add("-w", "--hosts", metavar="LIST", help="such as node[01-16]; by default all of the scheduler's")
     add("-u", "--owner", metavar="USER", help="look only at this user's processes")
     add(
@@ -53,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
         exempt_commands=arguments.exempt_command,
         exempt_rules=arguments.exempt_rule,
     )
-    order = SweepOptions(
+    options = SweepOptions(
         brakes=lambda host: brakes,
         hosts=None if arguments.hosts is None else hostlist.expand(arguments.hosts),
         owner=arguments.owner,
@@ -66,12 +67,12 @@ def run(arguments: argparse.Namespace) -> int:
     )
 
     def work() -> outputs.Result:
-        with reach.as_asked(arguments) as (scheduler, fleet):
-            return workflow.sweep(order, scheduler, fleet)
+        with reach.as_asked(arguments) as (scheduler, fleet), term_as_interrupt():
+            return workflow.sweep(options, scheduler, fleet)
 
     result = outputs.with_files(work, arguments.prometheus, (arguments.html, _page()) if arguments.html else None)
-    show(arguments, result, lambda: report.lines(result))
-    return int(result["failed"])
+    show(arguments, result, lambda: report.lines(result, arguments.verbose))
+    return exit_status(result)
 
 
 def _page() -> Callable[[outputs.Result], str]:

@@ -5,7 +5,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from .codec import crosses_the_wire
 
+
+@crosses_the_wire
 class Run(NamedTuple):
     scheduler: str
     job: str  # Slurm's raw id, never an array's

@@ -1,12 +1,17 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""One host's processes at one moment: what a survey returns and what verdicts are made from."""
+"""One host's processes at one moment: what a survey returns, and what verdicts are made from."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from . import codec
+from .codec import crosses_the_wire
 from .runs import Run
+
+# A pid and a start time. A pid alone is used again.
+Identity = tuple[int, int]
 
 
 class Role:
@@ -23,6 +28,7 @@ class Role:
     CLIENT = "client"  # ssh and its kind
 
 
+@crosses_the_wire
 class Traits(NamedTuple):
     """All that a process shows about whose it is. The ranks of one launch have equal traits."""
 
@@ -30,17 +36,19 @@ class Traits(NamedTuple):
     supervises: Run | None = None  # for a supervisor; the job is "?" if it could not be told
     cgroup: Run | None = None
     group: Run | None = None  # the job that now holds an extra group of this process
-    names: tuple[Run, ...] = ()  # by its variables; for a supervisor, by those that the job was started with
+    named_jobs: tuple[Run, ...] = ()  # by its variables; for a supervisor, by those that the job was started with
     array: Run | None = None  # the array task, or the component (+1), that its variables name
     restart: int = 0
-    opened_links: tuple[str, ...] = ()  # links that it is the source of
-    started_via: tuple[str, ...] = ()  # links that it was started through
+    opened_links: tuple[str, ...] = ()  # ssh connections and MPI launches that it is the source of
+    started_via: tuple[str, ...] = ()  # those that it was started through
     terminal: bool = False
     service: bool = False
     unread: bool = False  # reading its environment blocked
     gids: tuple[int, ...] = ()
+    adopted: bool = False  # pam_slurm_adopt put it in its cgroup, and may have had to guess the job
 
 
+@crosses_the_wire
 class Process(NamedTuple):
     pid: int
     ppid: int
@@ -54,8 +62,21 @@ class Process(NamedTuple):
     memory: int = 0  # resident bytes
     gpus: Sequence[str] = ()  # the devices that it has open
     files: Sequence[str] = ()  # its MPI's shared memory and session directories
+    group: int = 0  # its process group
+    wait_channel: str = ""  # where in the kernel it waits, if it is in state D
+    stuck: bool = False  # it has been killed or is exiting, and stays in state D
+
+    @property
+    def identity(self) -> Identity:
+        return self.pid, self.start
+
+    @property
+    def is_dead(self) -> bool:
+        """A zombie holds nothing, and no signal can end it."""
+        return self.state in "ZX"
 
 
+@crosses_the_wire
 class Site(NamedTuple):
     """Where a host stands in the network and the cluster. Only surveys that ask for it have it."""
 
@@ -64,10 +85,23 @@ class Site(NamedTuple):
     ports: Sequence[Sequence[int]] | None = None  # the uid, number and pid (or 0) of each that listens
 
 
+@crosses_the_wire
+class HostSettings(NamedTuple):
+    """What a host's own settings say about runs that nobody asked for."""
+
+    enforce: bool = True
+    keep_strays: bool = False
+    min_age: float = 0
+    exempt_users: tuple[str, ...] = ()
+    exempt_groups: tuple[str, ...] = ()
+    exempt_commands: tuple[str, ...] = ()
+
+
+@crosses_the_wire
 class Snapshot(NamedTuple):
     processes: Sequence[Process]
-    own: Sequence[int] = ()  # ourselves, our ancestors and our children
-    uid: int = 0  # ours: any other than root sees only its own processes' environments
+    own: Sequence[int] = ()  # jobwarden itself, its ancestors and its children
+    uid: int = 0  # jobwarden's: any other than root sees only its own processes' environments
     hostname: str = ""
     boot_id: str = ""
     uptime: float = 0
@@ -76,27 +110,33 @@ class Snapshot(NamedTuple):
     vanished: int = 0  # processes that ended before they could be read
     paused: bool = False
     site: Site | None = None
+    settings: HostSettings = HostSettings()
 
     def born(self, process: Process) -> float:
+        """When a process started, by the head's clock."""
         return self.booted + process.start / self.ticks
 
-    def encode(self) -> list[Any]:
-        """For JSON, with each distinct set of traits written once."""
-        index: dict[Traits, int] = {}
-        rows = [(*p[:7], index.setdefault(p.traits, len(index)), *p[8:]) for p in self.processes]
-        return [list(index), rows, *self[1:]]
+    @property
+    def taken(self) -> float:
+        """When the survey ended, by the head's clock."""
+        return self.booted + self.uptime
+
+    def oldest_first(self) -> list[Process]:
+        """The processes, with each parent before its children."""
+        return sorted(self.processes, key=lambda process: (process.start, process.pid))
+
+    def encode(self) -> dict[str, Any]:
+        """For JSON. There may be tens of thousands of processes, so they go as named columns."""
+        columns: dict[str, Any] = dict(zip(Process._fields, zip(*self.processes)))
+        distinct: dict[Traits, int] = {}
+        columns["traits"] = [distinct.setdefault(traits, len(distinct)) for traits in columns.get("traits", ())]
+        return {"columns": columns, "rest": codec.encode([self._replace(processes=()), list(distinct)])}
 
     @classmethod
-    def decode(cls, data: Sequence[Any]) -> Snapshot:
-        traits = [_traits(*row) for row in data[0]]
-        snapshot = cls([Process._make((*row[:7], traits[row[7]], *row[8:])) for row in data[1]], *data[2:])
-        return snapshot._replace(site=snapshot.site and Site(*snapshot.site))
-
-
-def _traits(role: str, *fields: Any) -> Traits:
-    supervises, cgroup, group, names, array, restart, holds, bears, terminal, service, unread, gids = fields
-    supervises, cgroup, group, array = (Run(*run) if run else None for run in (supervises, cgroup, group, array))
-    names, holds, bears = tuple(Run(*run) for run in names), tuple(holds), tuple(bears)
-    return Traits(
-        role, supervises, cgroup, group, names, array, restart, holds, bears, terminal, service, unread, tuple(gids)
-    )
+    def decode(cls, data: Mapping[str, Any]) -> Snapshot:
+        """The reverse of `encode`."""
+        rest: tuple[Snapshot, Sequence[Traits]] = codec.decode(data["rest"])
+        snapshot, distinct = rest
+        columns = {**data["columns"], "traits": [distinct[number] for number in data["columns"]["traits"]]}
+        rows = zip(*(columns.get(name, ()) for name in Process._fields))
+        return snapshot._replace(processes=list(map(Process._make, rows)))

@@ -86,7 +86,7 @@ def _head(head: Head) -> Iterator[Check]:
             else Check(name, FAIL, f"{path} is missing, full or cannot be written", fix)
         )
     try:
-        brakes.exemptions(head)
+        brakes.SiteBrakes(head).check(brakes.Brakes())
     except JobwardenError as error:
         yield Check("exemptions", FAIL, str(error), "Correct the name in the site's settings.")
     if head.call("paused"):

@@ -6,14 +6,16 @@ Every job pays for this, so all that only a leak needs is in `epilog_reap`, whic
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..decide import evidence
+from ..decide.evidence import ProcessEvidence, Protection
+from ..decide.observation import Observation
+from ..decide.plan import decide
+from ..decide.rules import Rules, Target
 from ..decide.runs import Run
 from ..decide.snapshot import Snapshot
-from ..decide.verdicts import STRAY, Case, Target, judge
+from ..decide.tracing import Trace, trace
 from ..errors import UsageError
 from ..node import settings
 from ..node.marks import gridengine
@@ -53,40 +55,50 @@ def ending(env: Mapping[str, str], uid: int, scheduler: str | None = None) -> En
     raise UsageError("only the epilog of Slurm or Grid Engine may run this. By hand, use `jobwarden cleanup`.")
 
 
-def case_for(ended: Ending, snapshot: Snapshot) -> Case:
-    standings = evidence.standings(snapshot, {}, (), {})
+def rules_for(ended: Ending, host: str, snapshot: Snapshot, traced: Trace, min_uid: int) -> Rules:
+    """The run that has called us is the one target. Its owner's other processes are for sweeps to report."""
+    named = [process for process in snapshot.processes if ended.run in process.traits.named_jobs]
     supervisors = [process for process in snapshot.processes if process.traits.supervises == ended.run]
-    # A shepherd outlives its job to run the epilog. Any other live supervisor means a live run, and shields it.
-    is_hook = any(
-        standing.shelter == evidence.HOOK and any(claim.run == ended.run and claim.firm for claim in standing.claims)
-        for standing in (standings[pid] for pid in snapshot.own)
-    )
-    restarts = (process.traits.restart for process in snapshot.processes if ended.run in process.traits.names)
+    inherited = {run for supervisor in supervisors for run in supervisor.traits.named_jobs} - {ended.run}
+    highest_restart = max((process.traits.restart for process in named), default=0)
     target = Target(
-        ended.run,
-        str(ended.run),
-        ended.uid,
-        deleted=is_hook and ended.run.scheduler == "gridengine",
-        restart=max(restarts, default=0) if ended.restart is None else ended.restart,
-        inherited=tuple({run for supervisor in supervisors for run in supervisor.traits.names} - {ended.run}),
+        subject=ended.run,
+        label=str(ended.run),
+        uid=ended.uid,
+        deleted=_runs_under_supervisor(ended.run, snapshot, traced.processes[host]),
+        restart=highest_restart if ended.restart is None else ended.restart,
+        inherited=tuple(inherited),
     )
-    return Case({ended.run: target}, settings.load()["min_uid"])
+    return Rules({ended.run: target}, min_uid, names_strays=False)
+
+
+def _runs_under_supervisor(run: Run, snapshot: Snapshot, traced: Mapping[int, ProcessEvidence]) -> bool:
+    """A shepherd outlives its job to run the epilog, and so does Slurm's extern step under RunInJob.
+
+    Any other live supervisor means a live run, and shields it.
+    """
+    ours = [traced[pid] for pid in snapshot.own]
+    return any(found.tracked_by and found.protected_because is Protection.HOOK and run in found.runs for found in ours)
 
 
 def clean(ended: Ending, dry_run: bool, grace: float = GRACE, notice: float = NOTICE) -> dict[str, Any]:
+    """End what the run left on this host, and return the result."""
     snapshot = survey({ended.uid}, ended.clusters)
-    case = case_for(ended, snapshot)
-    standings, _ = evidence.trace({"": snapshot}, {}, {}, {})
-    findings = judge(snapshot, standings[""], case)
-    suspects = any(found.verdict != STRAY and found.process.pid not in snapshot.own for found in findings)
+    host = snapshot.hostname
+    observation = Observation({host: snapshot})
+    traced = trace(observation)
+    rules = rules_for(ended, host, snapshot, traced, settings.load()["min_uid"])
+    findings = decide(observation, rules, traced).findings[host]
+    suspects = [finding.process for finding in findings if finding.process.pid not in snapshot.own]
     result = {"version": VERSION, "scheduler": ended.run.scheduler, "job": str(ended.run), "dry_run": dry_run}
     if not suspects and (dry_run or not snapshot.vanished):
-        nothing = f"Job {ended.run} left nothing on {os.uname().nodename}."
+        nothing = f"Job {ended.run} left nothing on {host}."
         empty: dict[str, Any] = {key: [] for key in ("processes", "files", "problems", "notes")}
         return {**result, **empty, "changed": False, "failed": False, "summary": nothing, "msg": nothing}
 
     from . import epilog_reap
 
     if ended.run.scheduler == "slurm":
-        epilog_reap.let_slurm_finish(ended.run, snapshot, findings, 0 if dry_run else notice)
-    return epilog_reap.reap(result, case, ended.clusters, grace)
+        members = [finding.process for finding in findings if finding.to_end]
+        epilog_reap.let_job_finish(ended.run, snapshot, members, 0 if dry_run else notice)
+    return epilog_reap.reap(result, rules, ended.clusters, grace)

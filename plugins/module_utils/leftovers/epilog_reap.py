@@ -6,22 +6,25 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..decide.observation import Observation
+from ..decide.plan import decide
+from ..decide.rules import Rules
 from ..decide.runs import Run
-from ..decide.snapshot import Role, Snapshot
-from ..decide.verdicts import MEMBER, STRAY, Case, Finding
+from ..decide.snapshot import Identity, Process, Role, Snapshot
 from ..errors import JobwardenError
 from ..hosts.fleet import Fleet
 from ..hosts.head import Head
 from ..hosts.transports.base import InProcess
 from ..node import audit, signals
 from . import brakes, report
-from .observe import Inquiry, has_members
+from .end import Problem, Results, end
+from .observe import Observer
 
-# Slurm starts the epilog when a step daemon has closed its socket, which is a moment before it exits.
+# Slurm starts the epilog when a step daemon has closed its socket, which is a moment before the daemon exits.
 _SUPERVISOR_EXIT = 1
 
 
-class _Unasked(NamedTuple):
+class _ThisHostsCluster(NamedTuple):
     """The cluster as this one host knows it. A thousand epilogs must not call the scheduler at once."""
 
     name: str
@@ -35,57 +38,65 @@ class _Unasked(NamedTuple):
         return [self.head.facts.hostname]
 
 
-def let_slurm_finish(run: Run, snapshot: Snapshot, findings: Sequence[Finding], notice: float) -> None:
+def let_job_finish(run: Run, snapshot: Snapshot, suspects: Sequence[Process], notice: float) -> None:
     """A node with no step runs its epilog at once, while the job's script may be using KillWait to checkpoint.
 
     Ranks that the script started through ssh are then still attached to their connection.
     """
-    signals.wait(
-        [(each.pid, each.start) for each in snapshot.processes if each.traits.supervises == run], _SUPERVISOR_EXIT
-    )
+    supervisors = [
+        each for each in snapshot.processes if each.traits.supervises == run and each.pid not in snapshot.own
+    ]
+    signals.wait([each.identity for each in supervisors], _SUPERVISOR_EXIT)
+    signals.wait(_sshds_above(suspects, snapshot), notice)
+
+
+def _sshds_above(suspects: Sequence[Process], snapshot: Snapshot) -> set[Identity]:
     unseen = {process.pid: process for process in snapshot.processes}
-    connections = set()
-    for member in (finding.process for finding in findings if finding.verdict == MEMBER):
-        above = unseen.pop(member.ppid, None)
+    found = set()
+    for suspect in suspects:
+        above = unseen.pop(suspect.ppid, None)
         while above and above.traits.role != Role.DAEMON:
             above = unseen.pop(above.ppid, None)
         if above and "sshd" in above.command:
-            connections.add((above.pid, above.start))
-    signals.wait(connections, notice)
+            found.add(above.identity)
+    return found
 
 
-def reap(result: dict[str, Any], case: Case, clusters: Mapping[str, list[str]], grace: float) -> dict[str, Any]:
-    (target,) = case.targets.values()
-    head, dry_run = Head(), result["dry_run"]
-    host, scheduler = head.facts.hostname, target.run.scheduler
-    head.facts = head.facts._replace(who=f"{head.facts.who} (epilog)")
-    case = case._replace(exemptions=brakes.exemptions(head))
-    inquiry = Inquiry(_Unasked(scheduler, head, clusters[scheduler]), Fleet(InProcess()))
-    inquiry.survey([host], {target.uid or 0}, with_files=True)
-    inquiry.trace()
-    findings = inquiry.judge(case).get(host, ())
-    snapshot = inquiry.snapshots.get(host)
-    if snapshot and not dry_run and (has_members(findings) or snapshot.vanished):
-        inquiry.reap(case, [host], grace)
+def reap(result: dict[str, Any], rules: Rules, clusters: Mapping[str, list[str]], grace: float) -> dict[str, Any]:
+    """Observe this host again, decide, end and report, as a cleanup does."""
+    head, scheduler = Head(), result["scheduler"]
+    head.log_fields.update(who=f"{head.facts.who} (epilog)", via="epilog")
+    host, (target,) = head.facts.hostname, rules.targets.values()
+    observer = Observer(_ThisHostsCluster(scheduler, head, clusters[scheduler]), Fleet(InProcess()))
+    observation = observer.survey(Observation(), [host], {target.uid or 0}, with_files=True)
+    if host not in observation.snapshots:
+        raise observer.fleet.failures[host]
+    snapshot = observation.snapshots[host]
+    # min_age is for sweeps, which have to guess when a job ended.
+    host_rules = brakes.SiteBrakes(head).rules_for(brakes.Brakes(), snapshot.settings._replace(min_age=0))
+    plan = decide(observation, rules.with_host_rules({host: host_rules}))
+    users, results = report.user_names(plan, head), Results()
+    if not result["dry_run"] and (plan.to_end(host) or snapshot.vanished):
+        results = end(plan, [host], observer, grace)
 
-    # The owner's other processes are for sweeps to report, and the epilog is no leftover.
-    own = snapshot.own if snapshot else ()
-    rows = report.processes(inquiry, case, dry_run)
-    result["processes"] = [row for row in rows if row["verdict"] != STRAY and row["pid"] not in own]
-    result["files"] = report.files(inquiry, dry_run)
+    rows = report.Rows(plan, users).all(results, result["dry_run"])
+    result["processes"] = [row for row in rows if row["pid"] not in snapshot.own]  # the epilog is no leftover
+    result["files"] = report.files(plan, results, result["dry_run"])
     result["changed"] = report.has_changed(result)
-    problems = report.problems(inquiry)
+    problems = [*results.problems, *report.host_problems(plan, observer.fleet.failures)]
+    problems += report.process_problems(plan, results)
+    problems += _log(result, problems, host)
     summary = f"Job {target.label}: {', '.join(report.deeds(result)) or 'nothing was ended'}."
-    report.conclude(result, summary, problems, inquiry.warnings)
-    try:
-        _log(result)
-    except JobwardenError as error:
-        problems.append((None, str(error)))
-    return report.conclude(result, summary, problems, inquiry.warnings)
+    return report.conclude(result, summary, problems, [*observer.notes, *report.host_notes(plan, results)])
 
 
-def _log(result: Mapping[str, Any]) -> None:
+def _log(result: Mapping[str, Any], problems: Sequence[Problem], host: str) -> list[Problem]:
     """Nobody reads an epilog's output, so this is its report."""
     run = {key: result[key] for key in ("scheduler", "job", "dry_run")}
     leftovers = [{"event": "leftover", **row, **run} for row in result["processes"]]
-    audit.append("epilog", [*leftovers, *({"event": "fault", **run, **problem} for problem in result["problems"])])
+    faults = [{"event": "fault", **run, "host": problem.host, "message": problem.message} for problem in problems]
+    try:
+        audit.append("epilog", [*leftovers, *faults])
+    except JobwardenError as error:
+        return [Problem(str(error), host)]
+    return []

@@ -3,61 +3,84 @@
 
 from __future__ import annotations
 
+import enum
 import ipaddress
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ..decide import links
-from ..decide.evidence import Standing
+from ..decide.evidence import ProcessEvidence
 from ..decide.mpi.base import Launch
 from ..decide.runs import Run
 from ..decide.snapshot import Process, Role, Snapshot
-from ..hostlist import Names, short
-from ..schedulers.base import Job
+from ..decide.tracing import Trace
+from ..hostlist import Names
 
-ALIVE = "its launcher is alive"
-GONE = "its launcher is gone"
-UNASKED = "its launcher's host could not be asked"
-EXPLAINED = "its launcher is gone, but a live job of its owner could have started it"
+
+class Launcher(enum.Enum):
+    """What has become of a launch's launcher."""
+
+    ALIVE = "its launcher is alive"
+    GONE = "its launcher is gone"
+    UNKNOWN = "its launcher's host could not be asked"
+    GONE_FROM_LIVE_JOB = "its launcher is gone, but a live job of its owner could have started it"
 
 
 @dataclass
-class Trace:
+class LaunchSummary:
     """What the surveys show of one launch."""
 
     link: str
     launch: Launch
-    oldest: float = math.inf
-    claims: set[Run] = field(default_factory=set)
-    firm: bool = False  # more than variables tie it to a job
-    sheltered: bool = False
-    bearers: list[tuple[str, Process]] = field(default_factory=list)
+    oldest: float = math.inf  # when its first process was born
+    youngest: float = -math.inf
+    runs: set[Run] = field(default_factory=set)
+    is_firm: bool = False  # more than variables tie it to a job
+    is_protected: bool = False
+    processes: list[tuple[str, Process]] = field(default_factory=list)  # each with its host
 
     @property
     def uid(self) -> int:
         return links.owner(self.link)
 
+    def add(self, host: str, process: Process, born: float, found: ProcessEvidence) -> None:
+        """Count one more of its processes."""
+        self.oldest, self.youngest = min(self.oldest, born), max(self.youngest, born)
+        self.is_protected |= bool(found.protected_because)
+        self.is_firm |= found.is_firm
+        self.runs.update(found.runs)
+        self.processes.append((host, process))
 
-def traces(snapshots: Mapping[str, Snapshot], standings: Mapping[str, Mapping[int, Standing]]) -> list[Trace]:
-    """Every launch with a process that no scheduler tracks."""
-    found: dict[str, Trace | None] = {}
-    for host, snapshot in snapshots.items():
-        for process in snapshot.processes:
-            standing = standings[host][process.pid]
-            if standing.anchor or process.state in "ZX":
+    def label(self, host: str) -> str:
+        """Its name in a report, given its launcher's host."""
+        return f"{self.launch.mpi} on {host}:{self.launch.port or self.launch.serial}"
+
+
+def summaries(snapshots: Mapping[str, Snapshot], traced: Trace, over: Iterable[Run]) -> list[LaunchSummary]:
+    """Every launch that no live job and no login accounts for."""
+    found: dict[str, LaunchSummary | None] = {}
+    accounted_for, over = set(), set(over)
+    for host, process, evidence in _untracked(snapshots, traced):
+        for link in process.traits.started_via:
+            if link in accounted_for:
                 continue
-            for link in process.traits.started_via:
-                if link not in found:
-                    launch = links.parse_launch(link)
-                    found[link] = Trace(link, launch) if launch else None
-                if trace := found[link]:
-                    trace.oldest = min(trace.oldest, snapshot.born(process))
-                    trace.sheltered |= bool(standing.shelter)
-                    trace.firm |= any(claim.firm for claim in standing.claims)
-                    trace.claims.update(claim.run for claim in standing.claims)
-                    trace.bearers.append((host, process))
-    return [trace for trace in found.values() if trace]
+            if link not in found:
+                launch = links.parse_launch(link)
+                found[link] = launch and LaunchSummary(link, launch)
+            if summary := found[link]:
+                summary.add(host, process, snapshots[host].born(process), evidence)
+            if summary is None or summary.is_protected or not summary.runs <= over:
+                accounted_for.add(link)
+    return [summary for link, summary in found.items() if summary and link not in accounted_for]
+
+
+def _untracked(snapshots: Mapping[str, Snapshot], traced: Trace) -> Iterator[tuple[str, Process, ProcessEvidence]]:
+    for host, snapshot in snapshots.items():
+        by_pid = traced.processes[host]
+        for process in snapshot.processes:
+            if not by_pid[process.pid].tracked_by and process.state not in "ZX":
+                yield host, process, by_pid[process.pid]
 
 
 def addresses(launch: Launch) -> list[str]:
@@ -73,14 +96,17 @@ class Locator:
     """Finds a launcher's host among those surveyed."""
 
     def __init__(self, snapshots: Mapping[str, Snapshot]) -> None:
-        self._hosts = {**{snapshot.hostname: host for host, snapshot in snapshots.items()}, **{h: h for h in snapshots}}
+        self._hosts = {snapshot.hostname: host for host, snapshot in snapshots.items()}
+        self._hosts.update({host: host for host in snapshots})
         self._names = Names(self._hosts)
         self._by_address: dict[str, set[str]] = {}
         for host, snapshot in snapshots.items():
-            for address in snapshot.site.addresses if snapshot.site else ():
-                self._by_address.setdefault(address, set()).add(host)
+            if snapshot.site:
+                for address in snapshot.site.addresses:
+                    self._by_address.setdefault(address, set()).add(host)
 
     def find(self, launch: Launch) -> str | None:
+        """The one host that fits, if there is one."""
         # Every host may have the same address on a container bridge, so only one that has them all will do.
         if listed := addresses(launch):
             hosts = set.intersection(*(self._by_address.get(address, set()) for address in listed))
@@ -89,64 +115,49 @@ class Locator:
         return min(hosts) if len(hosts) == 1 else None
 
 
-def shows_launcher(trace: Trace, snapshot: Snapshot) -> bool:
-    """Whether the launcher's host shows any sign of it. One that merely looks like it counts."""
-    own = {process.pid: process for process in snapshot.processes if process.uid == trace.uid and process.state != "Z"}
+def shows_launcher(summary: LaunchSummary, snapshot: Snapshot) -> bool:
+    """Whether the launcher's host shows any sign of it. A process that merely looks like it counts."""
+    own = {process.pid: process for process in _owners_processes(summary, snapshot)}
     for process in own.values():
-        if trace.link in process.traits.opened_links:
+        if summary.link in process.traits.opened_links:
             parent = own.get(process.ppid)
-            has_parent = parent and parent.traits.role != Role.DAEMON
+            has_parent = parent is not None and parent.traits.role != Role.DAEMON
             if process.traits.role == Role.LAUNCHER or (process.traits.role == Role.CLIENT and has_parent):
                 return True
-    return bool(candidates(trace, snapshot))
+    return bool(_possible_launchers(summary, snapshot))
 
 
-def candidates(trace: Trace, snapshot: Snapshot) -> set[int]:
-    """The pids that may be a launcher which holds no link any more; 0 for one that could not be told."""
-    if trace.launch.port:
-        ports = snapshot.site.ports or () if snapshot.site else ()
-        return {pid for uid, port, pid in ports if uid == trace.uid and str(port) == trace.launch.port}
-    # A launch that names no port names its launcher's pid, which in a container is not the one that we see.
-    return {
-        process.pid
-        for process in snapshot.processes
-        if process.uid == trace.uid and process.state != "Z" and snapshot.born(process) <= trace.oldest + 1
-        if process.traits.role == Role.LAUNCHER or str(process.pid) == trace.launch.serial
-    }
+def _owners_processes(summary: LaunchSummary, snapshot: Snapshot) -> list[Process]:
+    uid = summary.uid
+    return [process for process in snapshot.processes if process.uid == uid and not process.is_dead]
 
 
-def certain_launcher(trace: Trace, snapshot: Snapshot) -> Process | None:
-    pids = candidates(trace, snapshot)
-    certain = len(pids) == 1 and (trace.launch.port or str(min(pids)) == trace.launch.serial)
-    return next((process for process in snapshot.processes if process.pid in pids), None) if certain else None
+def _possible_launchers(summary: LaunchSummary, snapshot: Snapshot) -> set[int]:
+    """The pids that may be a launcher which has lost all its children; 0 for one that could not be told."""
+    launch = summary.launch
+    if launch.port:
+        ports = (snapshot.site and snapshot.site.ports) or ()
+        return {pid for uid, port, pid in ports if uid == summary.uid and str(port) == launch.port}
+    # A launch that names no port names its launcher's pid, which in a container is not the pid that we see.
+    old_enough = [each for each in _owners_processes(summary, snapshot) if snapshot.born(each) <= summary.oldest + 1]
+    return {each.pid for each in old_enough if each.traits.role == Role.LAUNCHER or str(each.pid) == launch.serial}
 
 
-def fate(
-    trace: Trace,
-    snapshot: Snapshot | None,
-    standings: Mapping[int, Standing],
-    jobs: Iterable[Job],
-    kept_since: Callable[[Run], float],
-) -> str:
-    """Given the launcher's host as surveyed, and the live jobs that hold it."""
-    if snapshot and shows_launcher(trace, snapshot):
-        return ALIVE
-    if not (snapshot and snapshot.site) or snapshot.site.ports is None:
-        return UNASKED
-    # Jobs do start helpers with an mpirun that then exits. Those of a scheduler that we did not ask count too.
-    starts = [min(job.started or 0, kept_since(job.run)) for job in jobs if job.uid in (trace.uid, None)]
-    starts += [snapshot.born(p) for p in snapshot.processes if p.uid == trace.uid and standings[p.pid].anchor]
-    return EXPLAINED if any(start <= trace.oldest for start in starts) else GONE
+def certain_launcher(summary: LaunchSummary, snapshot: Snapshot) -> Process | None:
+    """The launcher, if only one process can be it."""
+    pids = _possible_launchers(summary, snapshot)
+    if len(pids) == 1 and (summary.launch.port or str(min(pids)) == summary.launch.serial):
+        return next((process for process in snapshot.processes if process.pid in pids), None)
+    return None
 
 
-def label(trace: Trace, host: str) -> str:
-    return f"{trace.launch.mpi} on {host}:{trace.launch.port or trace.launch.serial}"
-
-
-def holders(jobs: Sequence[Job]) -> dict[str, list[Job]]:
-    """The live jobs on each host, by its short name."""
-    found: dict[str, list[Job]] = {}
-    for job in jobs:
-        for host in filter(None, (*job.hosts, job.session)) if job.alive else ():
-            found.setdefault(short(host), []).append(job)
-    return found
+def launcher_of(summary: LaunchSummary, snapshot: Snapshot | None, job_starts: Iterable[float]) -> Launcher:
+    """Given the launcher's host as surveyed, and when each live job of the launch's owner there began."""
+    if snapshot is None:
+        return Launcher.UNKNOWN
+    if shows_launcher(summary, snapshot):
+        return Launcher.ALIVE
+    if snapshot.site is None or snapshot.site.ports is None:
+        return Launcher.UNKNOWN
+    # Jobs do start helpers with an mpirun that then exits.
+    return Launcher.GONE_FROM_LIVE_JOB if any(start <= summary.oldest for start in job_starts) else Launcher.GONE

@@ -1,19 +1,24 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The result of a cleanup: the structure that every front returns, and its form for a person."""
+"""What the results of cleanups, sweeps and epilogs share. Reporting asks no host, so nothing can stop it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..decide.verdicts import MEMBER, SPARED, STRAY, UNREAD, Case
-from ..errors import UnreachableError
+from ..decide.evidence import Evidence, Kind, Step
+from ..decide.outcome import Fate, Outcome
+from ..decide.plan import Plan
+from ..decide.runs import Run
+from ..decide.subjects import MpiLaunch
+from ..decide.verdicts import Verdict
+from ..errors import HostError, UnreachableError
 from ..hostlist import fold, natural
 from ..hosts.head import Head
 from ..node.mpi_files import REMOVED
-from ..node.reaper import ENDED, LEFT, SURVIVED, Outcome
 from ..text import count, printable, shorten, table
-from .observe import Inquiry
+from .end import Problem, Results
+from .stuck import describe
 
 WOULD_END = "would end"
 WOULD_REMOVE = "would remove"
@@ -21,90 +26,156 @@ WOULD_REMOVE = "would remove"
 MOST_ROWS = 40
 COMMAND_WIDTH = 48
 
-Problem = tuple["str | None", str]
+_SUPERVISORS = {"slurm": "step daemon", "gridengine": "shepherd"}
+_STEPS = {
+    Kind.CGROUP: "cgroup of {subject}",
+    Kind.SUPERVISOR: "{supervisor} of {subject}",
+    Kind.GROUP: "extra group of {subject}",
+    Kind.VARIABLES: "variables of {subject}",
+    Kind.DESCENT: "descends from {source}",
+    Kind.CONNECTION: "ssh from {source}",
+    Kind.LAUNCH: "MPI launch from {source}",
+    Kind.LAUNCHER_GONE: "{subject}, whose launcher is gone",
+    Kind.UNACCOUNTED: "no job and no login",
+    Kind.STORED: "stored survey of {subject}",
+}
 
 
-def problems(inquiry: Inquiry) -> list[Problem]:
-    """Everything that stands between this run and a verified success."""
-    return [*inquiry.problems, *host_problems(inquiry), *process_problems(inquiry)]
+def user_names(plan: Plan, head: Head) -> dict[int, str]:
+    """The name of everyone whom a report may speak of. It is asked for before anything is ended."""
+    uids = {finding.process.uid for findings in plan.findings.values() for finding in findings}
+    return head.users(*uids.union(target.uid for target in plan.rules.targets.values() if target.uid is not None))
 
 
-def host_problems(inquiry: Inquiry) -> list[Problem]:
-    found: list[Problem] = []
-    for host, error in sorted(inquiry.fleet.failures.items(), key=lambda item: natural(item[0])):
-        advice = " Run again when it is back." if isinstance(error, UnreachableError) else ""
-        checked = "not verified gone" if host in inquiry.snapshots else "not checked"
-        found.append((host, f"{error.cause.rstrip('.')}; its processes were {checked}.{advice}"))
-    return found
+def outcomes(plan: Plan, results: Results) -> Iterator[tuple[str, Outcome]]:
+    """What came of each finding, in order. On a host that did not act, the plan's own findings stand."""
+    for host in sorted(plan.findings, key=natural):
+        its = results.hosts[host].outcomes if host in results.hosts else map(Outcome, plan.findings[host])
+        for outcome in sorted(its, key=lambda outcome: outcome.finding.process.pid):
+            yield host, outcome
 
 
-def process_problems(inquiry: Inquiry) -> list[Problem]:
-    found: list[Problem] = []
-    for host, outcomes in inquiry.outcomes.items():
-        for outcome in outcomes:
-            name = f"pid {outcome.pid} ({shorten(outcome.command, COMMAND_WIDTH)}, state {outcome.state})"
-            if outcome.result == SURVIVED:
-                cause = "would not die" if outcome.signals else "could not be signalled"
-                found.append((host, f"{name} {cause}."))
-            elif outcome.verdict == UNREAD:
-                found.append((host, f"{name} could not be judged: {outcome.why}."))
-    return found
+class Rows:
+    """Makes the rows of a result's `processes`."""
+
+    def __init__(self, plan: Plan, users: Mapping[int, str]) -> None:
+        self.plan, self.users = plan, users
+        self._chains: dict[Evidence | None, tuple[str, list[dict[str, Any]]]] = {None: ("", [])}
+
+    def all(self, results: Results, dry_run: bool) -> list[dict[str, Any]]:
+        """A row for each finding."""
+        return [self.of(host, outcome, dry_run) for host, outcome in outcomes(self.plan, results)]
+
+    def of(self, host: str, outcome: Outcome, dry_run: bool = False) -> dict[str, Any]:
+        """One row."""
+        finding, snapshot = outcome.finding, self.plan.observation.snapshots[host]
+        process, subject = finding.process, finding.subject
+        target = self.plan.rules.targets.get(subject) if subject else None
+        kind = "job" if isinstance(subject, Run) else "launch" if isinstance(subject, MpiLaunch) else "stray"
+        chain, steps = self._chain(finding.evidence)
+        return {
+            "host": host,
+            "pid": process.pid,
+            "start": process.start,
+            "kind": kind,
+            "job": (target.label if target else str(subject)) if kind == "job" else None,
+            "launch": target.label if target and kind == "launch" else None,
+            "user": self.users.get(process.uid, str(process.uid)),
+            "uid": process.uid,
+            "command": process.command,
+            "state": process.state,
+            "wait_channel": process.wait_channel or None,
+            "age_seconds": round(max(0, snapshot.taken - snapshot.born(process)), 2),
+            "cpu_seconds": round(process.cpu, 2),
+            "memory_bytes": process.memory,
+            "gpus": list(process.gpus),
+            "verdict": finding.verdict.value,
+            "why": finding.why,
+            "chain": f"pid {process.pid} on {host}{chain}",
+            "evidence": steps,
+            "result": WOULD_END if dry_run and finding.to_end else outcome.fate.value,
+            "signals": [name for name, _ in outcome.signals],
+        }
+
+    def _chain(self, evidence: Evidence | None) -> tuple[str, list[dict[str, Any]]]:
+        """Every step from a process back to its subject, as text and as data."""
+        if evidence and evidence not in self._chains:
+            text = "".join(f" <- {self._step(step, evidence)}" for step in evidence.chain)
+            steps = [{"kind": step.kind.value, "host": step.host or None, "pid": step.pid} for step in evidence.chain]
+            self._chains[evidence] = text, steps
+        return self._chains[evidence]
+
+    def _step(self, step: Step, evidence: Evidence) -> str:
+        subject, supervisor = evidence.subject, ""
+        label = self.plan.rules.targets[subject].label
+        if isinstance(subject, Run):
+            label, supervisor = f"job {label}", _SUPERVISORS.get(subject.scheduler, "supervisor")
+        source = f"pid {step.pid} on {step.host}" if step.host else f"a process of {label}"
+        return _STEPS[step.kind].format(subject=label, supervisor=supervisor, source=source)
 
 
-def rows(
-    outcomes: Mapping[str, Sequence[Outcome]], head: Head, case: Case
-) -> Iterator[tuple[str, Outcome, dict[str, Any]]]:
-    """Each outcome with its host and its row in a result's `processes`."""
-    users = head.users(*{outcome.uid for some in outcomes.values() for outcome in some})
-    for host in sorted(outcomes, key=natural):
-        for outcome in sorted(outcomes[host], key=lambda outcome: outcome.pid):
-            row = {
-                "host": host,
-                "pid": outcome.pid,
-                "job": case.targets[outcome.run].label if outcome.run else None,
-                "user": users[outcome.uid],
-                "command": outcome.command,
-                "state": outcome.state,
-                "cpu_seconds": round(outcome.cpu, 2),
-                "memory_bytes": outcome.memory,
-                "gpus": list(outcome.gpus),
-                "verdict": outcome.verdict,
-                "why": outcome.why,
-                "result": outcome.result,
-                "signals": [name for name, _ in outcome.signals],
-            }
-            yield host, outcome, row
-
-
-def processes(inquiry: Inquiry, case: Case, dry_run: bool) -> list[dict[str, Any]]:
+def files(plan: Plan, results: Results, dry_run: bool) -> list[dict[str, str]]:
+    """The rows of a result's `files`."""
+    if dry_run:
+        by_host = {host: {path: WOULD_REMOVE for _, path in plan.files(host)} for host in plan.findings}
+    else:
+        by_host = {host: {path: what for _, path, what in reply.removals} for host, reply in results.hosts.items()}
     return [
-        {**row, "result": WOULD_END}
-        if dry_run and outcome.verdict == MEMBER and inquiry.fleet.may_signal(host)
-        else row
-        for host, outcome, row in rows(inquiry.outcomes, inquiry.head, case)
+        {"host": host, "path": path, "result": what}
+        for host in sorted(by_host, key=natural)
+        for path, what in sorted(by_host[host].items())
     ]
 
 
-def files(inquiry: Inquiry, dry_run: bool) -> list[dict[str, str]]:
-    planned = {host: {path: WOULD_REMOVE for _, path in some} for host, some in inquiry.files.items()}
-    results = planned if dry_run else inquiry.removals
-    return [
-        {"host": host, "path": path, "result": result}
-        for host in sorted(filter(inquiry.fleet.may_signal, results), key=natural)
-        for path, result in sorted(results[host].items())
+def host_problems(plan: Plan, failures: Mapping[str, HostError]) -> list[Problem]:
+    """One for each host that failed."""
+    found = []
+    for host in sorted(failures, key=natural):
+        advice = " Run again when it is back." if isinstance(failures[host], UnreachableError) else ""
+        checked = "not verified gone" if host in plan.observation.snapshots else "not checked"
+        found.append(Problem(f"{failures[host].cause.rstrip('.')}; its processes were {checked}.{advice}", host))
+    return found
+
+
+def process_problems(plan: Plan, results: Results) -> list[Problem]:
+    """One for each process that would not die or could not be judged."""
+    found = []
+    for host, (finding, fate, signals) in outcomes(plan, results):
+        if fate is Fate.SURVIVED:
+            target = plan.rules.targets.get(finding.subject) if finding.subject else None
+            job = f" of job {target.label}" if target and isinstance(target.subject, Run) else ""
+            cause = "would not die" if signals else "could not be signalled"
+            found.append(Problem(f"{describe(finding.process)}{job} {cause}.", host))
+        elif finding.verdict is Verdict.UNREAD:
+            found.append(Problem(f"{describe(finding.process)} could not be judged: {finding.why}.", host))
+    return found
+
+
+def host_notes(plan: Plan, results: Results) -> list[str]:
+    """What hosts had to say, and where members were left because the host is set to only report."""
+    notes = [f"{host}: {note}" for host, reply in results.hosts.items() for note in reply.notes]
+    held_back = [
+        host
+        for host, findings in plan.findings.items()
+        if plan.rules.on(host).unattended and not plan.rules.on(host).enforce
+        if any(finding.verdict is Verdict.MEMBER for finding in findings)
     ]
+    if held_back:
+        notes.append(f"{fold(held_back)}: set to only report, so nothing was ended there.")
+    return notes
 
 
 def has_changed(result: Mapping[str, Any]) -> bool:
+    """Whether a process was signalled or a file removed, or would be."""
     signalled = any(row["signals"] or row["result"] == WOULD_END for row in result["processes"])
     return signalled or any(row["result"] in (REMOVED, WOULD_REMOVE) for row in result["files"])
 
 
-def conclude(result: dict[str, Any], summary: str, found: Sequence[Problem], warnings: Iterable[str]) -> dict[str, Any]:
+def conclude(result: dict[str, Any], summary: str, problems: Sequence[Problem], notes: Iterable[str]) -> dict[str, Any]:
     """Add the keys that say how the run went."""
-    result["problems"] = [{"host": host, "message": printable(message)} for host, message in found]
-    result["notes"] = [printable(warning) for warning in dict.fromkeys(warnings)]
-    result["failed"] = bool(found)
+    result["problems"] = [{"host": problem.host, "message": printable(problem.message)} for problem in problems]
+    result["notes"] = [printable(note) for note in dict.fromkeys(notes)]
+    result["failed"] = bool(problems)
     result["summary"] = summary
     told = list(problem_lines(result["problems"]))
     more = f" ({count(len(told) - 3, 'more problem')})" if len(told) > 3 else ""
@@ -114,7 +185,7 @@ def conclude(result: dict[str, Any], summary: str, found: Sequence[Problem], war
 
 def deeds(result: Mapping[str, Any]) -> list[str]:
     """What was done to processes and files, as parts of a sentence."""
-    acted = [row for row in result["processes"] if row["result"] in (ENDED, WOULD_END)]
+    acted = [row for row in result["processes"] if row["result"] in (Fate.ENDED, WOULD_END)]
     removed = sum(row["result"] in (REMOVED, WOULD_REMOVE) for row in result["files"])
     end, remove = ("would end", "would remove") if result["dry_run"] else ("ended", "removed")
     hosts = count(len({row["host"] for row in acted}), "host")
@@ -123,23 +194,29 @@ def deeds(result: Mapping[str, Any]) -> list[str]:
 
 
 def paragraphs(sections: Iterable[Sequence[str]]) -> list[str]:
+    """The sections that have any lines, with a blank line between them."""
     return [line for section in sections if section for line in ("", *section)][1:]
 
 
 def closing_lines(result: Mapping[str, Any]) -> list[str]:
+    """The files that were kept, the notes, the problems, and the summary last."""
     kept = [row for row in result["files"] if row["result"] not in (REMOVED, WOULD_REMOVE)]
     notes = [printable(f"{row['host']}: {row['path']} {row['result']}") for row in kept[:MOST_ROWS]]
     return [*notes, *result["notes"], *problem_lines(result["problems"]), printable(result["summary"])]
 
 
 def problem_lines(problems: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    """Each problem once, with all the hosts that have it."""
     hosts: dict[str, list[str]] = {}
     for problem in problems:
-        hosts.setdefault(problem["message"], []).extend([problem["host"]] if problem["host"] else [])
+        its_hosts = hosts.setdefault(problem["message"], [])
+        if problem["host"]:
+            its_hosts.append(problem["host"])
     return (printable(f"{fold(some)}: {message}") if some else message for message, some in hosts.items())
 
 
 def process_table(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The processes for a person, with equal ones on one line."""
     if not rows:
         return []
     groups = _group(rows, by_host=True)
@@ -149,13 +226,24 @@ def process_table(rows: Sequence[Mapping[str, Any]]) -> list[str]:
     return table(("HOST", "PID", "JOB", "RESULT", "COMMAND", "WHY"), cells)
 
 
+def chain_lines(rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    """For --verbose: each process with every step of its evidence."""
+    return [printable(f"{shown_result(row)}: {row['chain']}") for row in rows if row["evidence"]]
+
+
+def shown_result(row: Mapping[str, Any]) -> str:
+    """What became of a process, in a word."""
+    if row["result"] == Fate.LEFT and row["verdict"] in (Verdict.SPARED, Verdict.STRAY):
+        return str(row["verdict"])
+    return "killed" if row["result"] == Fate.ENDED and "KILL" in row["signals"] else str(row["result"])
+
+
 def _group(rows: Iterable[Mapping[str, Any]], by_host: bool) -> dict[tuple[str, ...], list[Mapping[str, Any]]]:
     groups: dict[tuple[str, ...], list[Mapping[str, Any]]] = {}
     for row in rows:
-        result = row["verdict"] if row["result"] == LEFT and row["verdict"] in (SPARED, STRAY) else row["result"]
-        result = "killed" if result == ENDED and "KILL" in row["signals"] else result
-        command = shorten(row["command"] if by_host else row["command"].partition(" ")[0], COMMAND_WIDTH)
-        groups.setdefault((row["host"] * by_host, row["job"] or "-", result, command, row["why"]), []).append(row)
+        host, command = (row["host"], row["command"]) if by_host else ("", row["command"].partition(" ")[0])
+        key = host, row["job"] or "-", shown_result(row), shorten(command, COMMAND_WIDTH), row["why"]
+        groups.setdefault(key, []).append(row)
     return groups
 
 

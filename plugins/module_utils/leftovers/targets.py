@@ -1,16 +1,19 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Which runs are over, and what is known about each. Pure functions of the listing and the surveys."""
+"""Is this job over? Pure functions of the scheduler's listing and the surveys, which make targets of runs."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..decide.evidence import Standing
+from ..decide.evidence import ProcessEvidence
+from ..decide.observation import Observation
+from ..decide.rules import Rules, Target
 from ..decide.runs import Run
-from ..decide.snapshot import Snapshot
-from ..decide.verdicts import Case, Target
+from ..decide.snapshot import Identity, Process, Snapshot
+from ..decide.tracing import Trace
+from ..hosts.head import Head
 from ..schedulers.base import Job
 
 # Schedulers give times in whole seconds.
@@ -18,55 +21,67 @@ _SLACK = 1.0
 
 
 @dataclass
-class Sighting:
+class RunSummary:
     """What the surveys show of one run."""
 
-    uids: set[int] = field(default_factory=set)  # of the ordinary users' processes that no guard shelters
-    kept_since: float = math.inf  # when its first live supervisor started
+    uids: set[int] = field(default_factory=set)  # of its processes, but for protected ones and system accounts'
+    supervised_since: float = math.inf  # when its first live supervisor started
     restart: int = 0
     inherited: set[Run] = field(default_factory=set)
     arrays: set[Run] = field(default_factory=set)
 
+    @property
+    def is_supervised(self) -> bool:
+        return self.supervised_since < math.inf
 
-def sightings(
-    snapshots: Mapping[str, Snapshot], standings: Mapping[str, Mapping[int, Standing]], rules: Case
-) -> dict[Run, Sighting]:
-    found: dict[Run, Sighting] = {}
-    for host, snapshot in snapshots.items():
-        alike = set()
+
+def summaries(observation: Observation, traced: Trace, scheduler: str, rules: Rules) -> dict[Run, RunSummary]:
+    """The runs of the cluster that we asked which have any process."""
+    found: dict[Run, RunSummary] = {}
+    for host, snapshot in observation.snapshots.items():
+        counted = set()  # sibling ranks add nothing to each other
         for process in snapshot.processes:
-            standing, traits = standings[host][process.pid], process.traits
-            key = id(standing), id(traits), process.uid, traits.supervises and process.pid
-            if process.state in "ZX" or key in alike:
-                continue
-            alike.add(key)
-            for claim in standing.claims:
-                seen = found.get(claim.run) or found.setdefault(claim.run, Sighting())
-                if traits.supervises:
-                    seen.kept_since = min(seen.kept_since, snapshot.born(process))
-                    seen.inherited.update(run for run in traits.names if run != claim.run)
-                    continue
-                seen.restart = max(seen.restart, traits.restart)
-                if not standing.shelter and (claim.firm or rules.is_ordinary(process.uid)):
-                    seen.uids.add(process.uid)
-                if traits.array and claim.run in traits.names:
-                    seen.arrays.add(traits.array)
-    return found
+            evidence = traced.processes[host][process.pid]
+            key = id(evidence), id(process.traits), process.uid
+            if evidence.evidence and key not in counted and not process.is_dead:
+                counted.add(key)
+                _add(found, process, snapshot.born(process), evidence, rules)
+    return {run: summary for run, summary in found.items() if run.scheduler == scheduler and not run.cluster}
 
 
-class Rows:
-    """A listing, searchable by the name that processes have for their job."""
+def _add(found: dict[Run, RunSummary], process: Process, born: float, traced: ProcessEvidence, rules: Rules) -> None:
+    traits = process.traits
+    for evidence in traced.evidence:
+        run = evidence.subject
+        if not isinstance(run, Run):
+            continue
+        summary = found.setdefault(run, RunSummary())
+        if traits.supervises:
+            summary.supervised_since = min(summary.supervised_since, born)
+            summary.inherited.update(set(traits.named_jobs) - {run})
+            continue
+        summary.restart = max(summary.restart, traits.restart)
+        if not traced.protected_because and (evidence.firm or rules.is_ordinary(process.uid)):
+            summary.uids.add(process.uid)
+        if traits.array and run in traits.named_jobs:
+            summary.arrays.add(traits.array)
 
-    def __init__(self, jobs: Iterable[Job]) -> None:
+
+class Listing:
+    """The scheduler's rows, searchable by the name that processes have for their job."""
+
+    def __init__(self, jobs: Iterable[Job] = ()) -> None:
+        self.jobs = list(jobs)
         self._by_job: dict[str, list[Job]] = {}
         self._by_run: dict[Run, Job] = {}
-        for job in jobs:
+        for job in self.jobs:
             self._by_job.setdefault(job.run.job, []).append(job)
             # A job that waits in several partitions, or ends while its next run waits, has several rows.
             if job.alive or job.run not in self._by_run:
                 self._by_run[job.run] = job
 
     def find(self, run: Run) -> Job | None:
+        """The row of a run, if it has one."""
         if run in self._by_run:
             return self._by_run[run]
         for job in self._by_job.get(run.job, ()):
@@ -76,49 +91,67 @@ class Rows:
                 return job._replace(run=run)
         return None
 
+    def is_alive(self, run: Run) -> bool:
+        """Whether a run is listed, in any state but ended."""
+        job = self.find(run)
+        return job is not None and job.alive
 
-def whole(run: Run, job: Job | None, seen: Sighting) -> Target:
+
+def whole(run: Run, job: Job | None, summary: RunSummary) -> Target:
     """All runs of a job, which may be one that the scheduler has forgotten."""
-    inherited = tuple(sorted(seen.inherited))
+    inherited = tuple(sorted(summary.inherited))
     if job is None:
-        owner = min(seen.uids) if len(seen.uids) == 1 else None
-        return Target(run, str(run), owner, restart=seen.restart, inherited=inherited)
+        owner = min(summary.uids) if len(summary.uids) == 1 else None
+        return Target(run, str(run), owner, restart=summary.restart, inherited=inherited)
     # A requeue resets both times, and an earlier run's leftovers are older than either.
     begun = None if job.has_run_before else job.started or job.submitted
-    earliest = min(begun, seen.kept_since) - _SLACK if begun else -math.inf
-    return Target(run, job.id, job.uid, False, earliest, math.inf, max(job.restarts, seen.restart), inherited)
+    earliest = min(begun, summary.supervised_since) - _SLACK if begun else -math.inf
+    restart = max(job.restarts, summary.restart)
+    return Target(run, job.id, job.uid, earliest=earliest, restart=restart, inherited=inherited)
 
 
-def leftovers(run: Run, job: Job | None, seen: Sighting, listed_at: float) -> Target | None:
+def leftovers(run: Run, job: Job | None, summary: RunSummary, listed_at: float) -> Target | None:
     """What may be ended without deleting anything. `job` is the run's row in a listing made after the surveys."""
     if job is None or not job.alive:
         # A live supervisor knows better than a listing that may be wrong.
-        return whole(run, job, seen) if seen.kept_since == math.inf else None
-    if not job.restarts:
-        return None
-    if not job.hosts and seen.kept_since == math.inf:  # else the earlier run may be using its notice
-        latest = listed_at
-    elif (
-        job.hosts and job.started and seen.kept_since < math.inf
-    ):  # two witnesses, since the scheduler's clock may not be ours
-        latest = min(job.started, seen.kept_since)
-    else:
+        return None if summary.is_supervised else whole(run, job, summary)
+    latest = _end_of_earlier_runs(job, summary, listed_at) if job.restarts else None
+    if latest is None:
         return None
     return Target(run, job.id, job.uid, latest=latest - _SLACK, restart=job.restarts - 1)
 
 
-def earlier_supervisors(snapshot: Snapshot, rows: Rows) -> list[tuple[int, int]]:
-    """The pid and start of each supervisor whose job has been requeued since it began."""
-    return [
-        (process.pid, process.start)
-        for process in snapshot.processes
-        if process.traits.supervises and (job := rows.find(process.traits.supervises)) and job.restarts
-        if not job.hosts or snapshot.born(process) < (job.started or 0) - _SLACK
-    ]
+def _end_of_earlier_runs(job: Job, summary: RunSummary, listed_at: float) -> float | None:
+    """The time before which all processes of a requeued job are leftovers, if that can be told."""
+    if not job.hosts:
+        # It waits for its next run. A live supervisor means that the earlier run may be using its notice.
+        return None if summary.is_supervised else listed_at
+    if job.started and summary.is_supervised:
+        # Both must agree, since the scheduler's clock may not be the head's.
+        return min(job.started, summary.supervised_since)
+    return None
+
+
+def earlier_supervisors(snapshot: Snapshot, listing: Listing) -> list[Identity]:
+    """The supervisors whose job has been requeued since they began."""
+    found = []
+    for process in snapshot.processes:
+        job = listing.find(process.traits.supervises) if process.traits.supervises else None
+        if job and job.restarts and (not job.hosts or snapshot.born(process) < (job.started or 0) - _SLACK):
+            found.append(process.identity)
+    return found
 
 
 def recalled(target: Target, stored: Target | None, owner: int | None) -> Target:
     """Add what a stored survey, or the caller, knows about a job that the scheduler has forgotten."""
     if stored:
-        target = stored._replace(deleted=target.deleted, restart=max(stored.restart, target.restart))
+        target = stored._replace(deleted=target.deleted, restart=max(stored.restart or 0, target.restart or 0))
     return target if owner is None else target._replace(uid=owner)
+
+
+def with_uids(jobs: Iterable[Job], head: Head) -> list[Job]:
+    """Fill in the uids that the scheduler does not give."""
+    jobs = list(jobs)
+    names = {job.owner for job in jobs if job.uid is None}
+    uids = head.uids(*names) if names else {}
+    return [job._replace(uid=uids[job.owner]) if job.uid is None else job for job in jobs]

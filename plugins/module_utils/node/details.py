@@ -37,7 +37,7 @@ class Details(NamedTuple):
 
 
 def read(process: proc.Stat, with_files: bool, with_gpus: bool) -> tuple[Any, ...] | None:
-    """The fields of Details, or None if the process has gone."""
+    """The fields of Details, or None if the process has gone or is exiting."""
     variables: tuple[tuple[bytes, bytes], ...] = ()
     sockets: Sequence[str] = ()
     segments: Sequence[str] = ()
@@ -51,6 +51,8 @@ def read(process: proc.Stat, with_files: bool, with_gpus: bool) -> tuple[Any, ..
         return None
     try:
         environ = proc.read(directory + "/environ")
+        if not environ and not proc.read(directory + "/cmdline"):  # it has let go of its memory since
+            return None
         variables = wanted_variables(environ)
         if process.name == "ssh":
             sockets = [name for name in proc.open_files(directory) if name.startswith("socket:")]

@@ -4,15 +4,13 @@
 from __future__ import annotations
 
 import contextlib
-import signal
 import time
 from collections.abc import Collection, Container, Iterator
 from typing import Any
 
-from . import details, proc, signals
+from . import details, proc
 
 _WATCH = 0.02
-_CHASE = 0.2
 _MOST = 16
 
 
@@ -36,15 +34,8 @@ def glimpse(uids: Collection[int] | None, seen: Container[int], with_files: bool
         # Only an orphan or a surveyed process's child: with an unknown parent, its guards would be unknown too.
         if stat.forked and stat.pid not in seen and stat.ppid in seen and (uids is None or stat.euid in uids):
             fields = details.read(stat, with_files, with_gpus=False)
-            found += [(tuple(stat), fields)] if fields and fields[2] else []
+            if fields and details.Details(*fields).command:
+                found.append((tuple(stat), fields))
         if len(found) == _MOST:
             break
     return found
-
-
-def halt(sessions: Container[tuple[int, int]]) -> tuple[int, int] | None:
-    """Stop the newest fork in one of these (uid, session), so that a scan can judge it. Returns its pid and start."""
-    for stat in _newest(_CHASE):
-        if stat.forked and (stat.euid, stat.sid) in sessions and signals.send(stat.pid, stat.start, signal.SIGSTOP):
-            return stat.pid, stat.start
-    return None

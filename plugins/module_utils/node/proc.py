@@ -14,6 +14,7 @@ TICKS = os.sysconf("SC_CLK_TCK")
 PAGE = os.sysconf("SC_PAGE_SIZE")
 
 _KERNEL_THREAD = 0x00200000
+_EXITING = 0x00000004
 _FORKED_ONLY = 0x00000040
 _LISTENING = "0A"
 _ACCEPTS_CONNECTIONS = "00010000"
@@ -32,6 +33,7 @@ class Stat(NamedTuple):
     pages: int
     forked: bool  # it has run no program of its own since
     headless: bool  # the main thread has exited and others run on, which /proc shows as a zombie
+    group: int = 0  # its process group
 
 
 class Socket(NamedTuple):
@@ -94,6 +96,7 @@ def parse(pid: int, ppid: int, euid: int, name: bytes, tail: bytes) -> Stat:
         int(field[21]),
         bool(int(field[6]) & _FORKED_ONLY),
         headless,
+        int(field[2]),
     )
 
 
@@ -110,6 +113,24 @@ def start_time(pid: int) -> int | None:
     except OSError:
         return None
     return found.start if found and found.state not in "ZX" else None
+
+
+def is_stuck(pid: int) -> bool:
+    """Whether a process is in state D although it is exiting or has been sent KILL."""
+    try:
+        field = read(f"{ROOT}/{pid}/stat").rpartition(b") ")[2].split()
+    except OSError:
+        return False
+    has_kill_pending = int(field[28]) & (1 << 8)
+    return field[0] == b"D" and bool(has_kill_pending or int(field[6]) & _EXITING)
+
+
+def wait_channel(pid: int) -> str:
+    """The kernel function in which a process sleeps. Empty if the kernel does not say."""
+    try:
+        return read(f"{ROOT}/{pid}/wchan").decode().strip("0")
+    except OSError:
+        return ""
 
 
 def memory_directory(process: Stat) -> str:

@@ -73,3 +73,12 @@ def interrupt_group(pid: int, start: int, kill: bool) -> None:
         for number in (signal.SIGKILL,) if kill else (signal.SIGTERM, signal.SIGCONT):
             if proc.start_time(pid) == start:
                 os.killpg(pid, number)
+
+
+def send_to_group(group: int, number: int) -> bool:
+    """Whether the process group was there. The kernel lets no fork slip past a signal to a whole group."""
+    try:
+        os.killpg(group, number)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True

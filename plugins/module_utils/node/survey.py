@@ -12,8 +12,8 @@ from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..decide.runs import Run
-from ..decide.snapshot import Process, Site, Snapshot
-from . import details, marks, proc, storage, timed_reads, traits
+from ..decide.snapshot import HostSettings, Process, Site, Snapshot
+from . import details, marks, proc, settings, storage, timed_reads, traits
 from .details import Details
 from .marks.base import Supervision, Suspect
 
@@ -22,9 +22,11 @@ _SUPERVISORS = {name: each for each in marks.ALL for name in each.supervisors}
 _SUPERVISOR_NAMES = {name.encode() for name in _SUPERVISORS} - {b"sh"}
 _DAEMON_NAMES = {name.encode() for name in traits.DAEMONS}
 _CROWD = 1000
+_TIME_TO_DIE = 1.0
 
 
-def answer(**arguments: Any) -> list[Any]:
+def answer(**arguments: Any) -> dict[str, Any]:
+    """The handler's `survey` operation."""
     return survey(**arguments).encode()
 
 
@@ -37,55 +39,125 @@ def survey(
     with_ports: bool = False,
 ) -> Snapshot:
     """The processes of `uids` (by default, of everyone), those in `pids`, and those around them."""
-    glances, vanished = _glances()
-    parents = {pid: glanced[0] for pid, glanced in glances.items()}
-    children: dict[int, list[int]] = {}
-    for pid, parent in parents.items():
-        children.setdefault(parent, []).append(pid)
-    ours = _descendants([os.getpid()], children)
-    own = ours | _ancestors([os.getpid()], parents)
-
-    wanted = set(glances) if uids is None else _candidates(glances, children, uids, pids)
-    stats = {pid: proc.parse(pid, *glances[pid]) for pid in wanted}
-    found, blocked = _details(stats.values(), with_files)
-    if len(wanted) < len(glances) and any(map(_in_job_cgroup, {each.cgroup for each in found.values()})):
-        adopted = [proc.parse(pid, *glances[pid]) for pid in glances.keys() - wanted if _in_job_cgroup(_cgroup(pid))]
-        more, also_blocked = _details(adopted, with_files)
-        found.update(more)
-        blocked |= also_blocked
-    zombies = {pid for pid in wanted if stats[pid].state in "ZX"}
-    # A process shows neither command nor variables for a moment while it exits or execs.
-    vanished += len(wanted - found.keys() - blocked - zombies) + sum(not each.command for each in found.values())
-
-    vanished += sum(stats[pid].start > (proc.uptime() - 1) * proc.TICKS for pid in zombies)
-    if vanished:
-        for stat, fields in _glimpse(uids, glances.keys(), with_files):
-            if stat.ppid not in ours:
-                stats[stat.pid], found[stat.pid], parents[stat.pid] = stat, fields, stat.ppid
-
-    shown = _ancestors([*found, *blocked, *zombies], parents)
-    shown.update({stat.sid for stat in stats.values()} & glances.keys())
-    stats = {pid: stats.get(pid) or proc.parse(pid, *glances[pid]) for pid in sorted(shown)}
-    clients = any(each.sockets for pid, each in found.items() if pid not in own)
-    reading = traits.Reading(
-        stats,
-        found,
-        _supervisions(stats, found, children),
-        frozenset(blocked),
-        proc.tcp_sockets() if clients else {},
-        frozenset(proc.listening_unix_sockets() if clients else ()),
-        os.uname().nodename,
-        _cgroup(os.getpid()),
-        proc.addresses(),
-    )
+    scan = _Scan(with_files)
+    scan.read(set(scan.glances) if uids is None else _candidates(scan.glances, scan.children, uids, pids))
+    scan.read_rest_of_job_cgroups()
+    if scan.vanished:
+        scan.watch_newest(uids)
+    reading = scan.reading()
     processes = traits.interpret(reading, clusters or {}, with_files)
-    processes = _with_system_v(processes) if with_files else processes
+    if with_files:
+        processes = _with_system_v(processes)
     uptime = proc.uptime()
-    identity = os.geteuid(), reading.hostname, proc.boot_id()
-    clock = uptime, time.time() - uptime, proc.TICKS
-    paused = storage.is_paused()
-    site = _site(reading.addresses, found if with_ports else None) if with_site else None
-    return Snapshot(processes, sorted(own & shown), *identity, *clock, vanished, paused, site)
+    return Snapshot(
+        processes=_with_wait_channels(processes, scan.stuck),
+        own=sorted(scan.own & reading.stats.keys()),
+        uid=os.geteuid(),
+        hostname=reading.hostname,
+        boot_id=proc.boot_id(),
+        uptime=uptime,
+        booted=time.time() - uptime,
+        ticks=proc.TICKS,
+        vanished=scan.vanished,
+        paused=storage.is_paused(),
+        site=_site(reading.addresses, scan.details if with_ports else None) if with_site else None,
+        settings=_host_settings(),
+    )
+
+
+class _Scan:
+    """One pass over /proc."""
+
+    def __init__(self, with_files: bool) -> None:
+        self.with_files = with_files
+        self.glances, self.vanished = _glances()
+        self.parents = {pid: glanced[0] for pid, glanced in self.glances.items()}
+        self.children: dict[int, list[int]] = {}
+        for pid, parent in self.parents.items():
+            self.children.setdefault(parent, []).append(pid)
+        self.our_children = _descendants([os.getpid()], self.children)
+        self.own = self.our_children | _ancestors([os.getpid()], self.parents)
+        self.stats: dict[int, proc.Stat] = {}
+        self.details: dict[int, Details] = {}
+        self.unread: set[int] = set()
+        self.zombies: set[int] = set()
+        self.stuck: set[int] = set()
+
+    def read(self, pids: Collection[int]) -> None:
+        """Read these processes whole."""
+        stats = {pid: proc.parse(pid, *self.glances[pid]) for pid in pids}
+        found, blocked = _details(stats.values(), self.with_files)
+        zombies = {pid for pid, stat in stats.items() if stat.state in "ZX"}
+        stuck = _stuck([pid for pid, stat in stats.items() if stat.state == "D"])
+        self.stats.update(stats)
+        self.details.update(found)
+        self.zombies |= zombies
+        self.stuck |= stuck
+        # A process that hangs in exit() has let go of its environment, but is not gone.
+        self.unread |= blocked | (stuck - found.keys())
+        self.vanished += len(stats.keys() - found.keys() - self.unread - zombies)
+        # A process shows no command for a moment while it exits or execs.
+        self.vanished += sum(not each.command and pid not in stuck for pid, each in found.items())
+        self.vanished += sum(stats[pid].start > (proc.uptime() - 1) * proc.TICKS for pid in zombies)
+
+    def read_rest_of_job_cgroups(self) -> None:
+        """A job's cgroup may hold processes of any uid."""
+        rest = self.glances.keys() - self.stats.keys()
+        if rest and any(map(_in_job_cgroup, {each.cgroup for each in self.details.values()})):
+            self.read([pid for pid in rest if _in_job_cgroup(_cgroup(pid))])
+
+    def watch_newest(self, uids: Collection[int] | None) -> None:
+        """What vanished may live on in a child that was born after the list of pids was read."""
+        for stat, fields in _glimpse(uids, self.glances.keys(), self.with_files):
+            if stat.ppid not in self.our_children:
+                self.stats[stat.pid], self.details[stat.pid], self.parents[stat.pid] = stat, fields, stat.ppid
+
+    def reading(self) -> traits.Reading:
+        """The processes that were read, with their ancestors and the leaders of their sessions."""
+        shown = _ancestors([*self.details, *self.unread, *self.zombies], self.parents)
+        shown.update({stat.sid for stat in self.stats.values()} & self.glances.keys())
+        stats = {pid: self.stats.get(pid) or proc.parse(pid, *self.glances[pid]) for pid in sorted(shown)}
+        has_ssh_clients = any(each.sockets for pid, each in self.details.items() if pid not in self.own)
+        return traits.Reading(
+            stats=stats,
+            details=self.details,
+            supervisions=_supervisions(stats, self.details, self.children),
+            blocked=frozenset(self.unread),
+            connections=proc.tcp_sockets() if has_ssh_clients else {},
+            unix_listeners=frozenset(proc.listening_unix_sockets() if has_ssh_clients else ()),
+            hostname=os.uname().nodename,
+            own_cgroup=_cgroup(os.getpid()),
+            addresses=proc.addresses(),
+        )
+
+
+def _stuck(pids: Sequence[int]) -> set[int]:
+    """Many processes pass through state D as they die. One that is stuck is still there a moment later."""
+    suspects = list(filter(proc.is_stuck, pids))
+    end = time.monotonic() + _TIME_TO_DIE
+    while suspects and time.monotonic() < end:
+        time.sleep(0.02)
+        suspects = list(filter(proc.is_stuck, suspects))
+    return set(suspects)
+
+
+def _with_wait_channels(processes: list[Process], stuck: Container[int]) -> list[Process]:
+    for index, process in enumerate(processes):
+        if process.state == "D":
+            processes[index] = process._replace(wait_channel=proc.wait_channel(process.pid), stuck=process.pid in stuck)
+    return processes
+
+
+def _host_settings() -> HostSettings:
+    site = settings.load()
+    return HostSettings(
+        enforce=site["enforce"],
+        keep_strays=site["keep_strays"],
+        min_age=site["min_age"],
+        exempt_users=tuple(map(str, site["exempt_users"])),
+        exempt_groups=tuple(map(str, site["exempt_groups"])),
+        exempt_commands=tuple(map(str, site["exempt_commands"])),
+    )
 
 
 def _with_system_v(processes: list[Process]) -> list[Process]:
@@ -175,14 +247,15 @@ def _supervisions(
         stat = stats[pid]
         suspect = Suspect(pid, found[pid].uid, stat.start, stat.sid == pid, found[pid].argv, environments)
         supervision = _SUPERVISORS[stat.name].supervision(suspect)
-        return (tuple(supervision.run), *supervision[1:]) if supervision else None
+        return (tuple(supervision.run), supervision.gid, supervision.script) if supervision else None
 
     supervisions = {}
     for pid, fields in timed_reads.each([pid for pid in found if stats[pid].name in _SUPERVISORS], read):
         if fields == timed_reads.BLOCKED:  # the spool is on a file server that hangs
             supervisions[pid] = Supervision(Run(_SUPERVISORS[stats[pid].name].scheduler, "?"))
         elif fields:
-            supervisions[pid] = Supervision(Run(*fields[0]), *fields[1:])
+            run, gid, script = fields
+            supervisions[pid] = Supervision(Run(*run), gid, script)
     return supervisions
 
 

@@ -97,25 +97,41 @@ class _Interpreter:
 
     def _process(self, stat: proc.Stat) -> Process:
         details = self.reading.details.get(stat.pid)
-        held: tuple[Sequence[str], Sequence[str]] = (), ()
+        gpus: Sequence[str] = ()
+        files: Sequence[str] = ()
         if stat.pid in self.supervises:
-            traits = Traits(Role.SUPERVISOR, self.supervises[stat.pid], names=self._children_names(stat.pid))
+            traits = Traits(Role.SUPERVISOR, self.supervises[stat.pid], named_jobs=self._children_names(stat.pid))
         elif details:
             traits = self._traits_once(stat, details)
-            held = details.gpus, self._files(details) if self.with_files else ()
+            gpus, files = details.gpus, self._files(details) if self.with_files else ()
         else:
             traits = Traits(self._role(stat, None), terminal=stat.terminal, unread=stat.pid in self.reading.blocked)
         command = details.command.replace("\0", " ").strip()[:_LONGEST_COMMAND] if details else ""
         uid = details.uid if details else stat.euid
         cpu, memory = stat.cpu / proc.TICKS, stat.pages * proc.PAGE
         command = command or f"[{stat.name}]"
-        return Process(stat.pid, stat.ppid, stat.sid, uid, stat.start, stat.state, command, traits, cpu, memory, *held)
+        return Process(
+            stat.pid,
+            stat.ppid,
+            stat.sid,
+            uid,
+            stat.start,
+            stat.state,
+            command,
+            traits,
+            cpu,
+            memory,
+            gpus,
+            files,
+            stat.group,
+        )
 
     def _traits_once(self, stat: proc.Stat, details: Details) -> Traits:
         """A launch's ranks differ in nothing that their traits depend on."""
         if stat.pid in self.children or stat.ppid in self.supervises or details.sockets or stat.name in DAEMONS:
             return self._traits(stat, details)
-        key = stat.name, stat.terminal, self._group(stat, details) if self.groups else None, *details[:5]
+        identity = details.uid, details.gids, details.command, details.variables, details.cgroup
+        key = stat.name, stat.terminal, self._group(stat, details) if self.groups else None, identity
         if key not in self.alike:
             self.alike[key] = self._traits(stat, details)
         return self.alike[key]
@@ -123,33 +139,47 @@ class _Interpreter:
     def _traits(self, stat: proc.Stat, details: Details) -> Traits:
         said = self.variables(details.variables)
         role = Role.HOOK if said.hook and stat.ppid in self.supervises else self._role(stat, details)
-        names, launches = said.names, said.launches
-        holds: list[str] = []
         if role == Role.MPI_DAEMON:
-            names, launches = self._daemon(stat, details, said)
-            holds = [self._link(details.uid, launch) for launch in launches]
-        elif role == Role.CLIENT:
-            holds = self._client_links(details)
-        elif role == Role.LOGIN and said.connection:
-            holds = [self._connection(details.uid, said.connection)]
-        elif not role and stat.pid != 1 and (stat.pid in self.children or stat.name == "mpiexec"):
-            # mpirun does not show its own launch: it is the process whose children have one that it lacks.
-            begun = {launch for pid in self.children.get(stat.pid, ()) for launch in self._launches(pid, details.uid)}
-            if stat.name == "mpiexec":  # but for smpd's, which is told the port of daemons that are already there
-                begun.update(launch for launch in _in_command(details) if launch.mpi == "smpd")
-            holds = sorted(self._link(details.uid, launch) for launch in begun.difference(launches))
-            role = Role.LAUNCHER if holds else role
-        bears = [self._link(details.uid, launch) for launch in launches]
+            said = self._as_daemon(stat, details, said)
+        opened_links = self._opened_links(stat, details, role, said)
+        started_via = [self._link(details.uid, launch) for launch in said.launches]
         if said.connection:
-            bears.append(self._connection(details.uid, said.connection))
+            started_via.append(self._connection(details.uid, said.connection))
         cgroup, unit = self.cgroup(details.cgroup)
-        cgroup = self.aliases.get(cgroup, cgroup) if cgroup else None
-        service = bool(unit) and unit not in self.entrances
-        group = self._group(stat, details) if self.groups else None
         return Traits(
-            *(role, None, cgroup, group, names, said.array, said.restart, tuple(holds), tuple(bears)),
-            *(stat.terminal, service, False, details.gids),
+            role=Role.LAUNCHER if opened_links and not role else role,
+            cgroup=cgroup and self.aliases.get(cgroup, cgroup),
+            group=self._group(stat, details),
+            named_jobs=said.names,
+            array=said.array,
+            restart=said.restart,
+            opened_links=tuple(opened_links),
+            started_via=tuple(started_via),
+            terminal=stat.terminal,
+            service=bool(unit) and unit not in self.entrances,
+            gids=details.gids,
+            adopted="/step_extern" in details.cgroup and stat.ppid not in self.supervises,
         )
+
+    def _opened_links(self, stat: proc.Stat, details: Details, role: str, said: _Variables) -> list[str]:
+        if role == Role.MPI_DAEMON:
+            return [self._link(details.uid, launch) for launch in said.launches]
+        if role == Role.CLIENT:
+            return self._client_links(details)
+        if role == Role.LOGIN and said.connection:
+            return [self._connection(details.uid, said.connection)]
+        if role or stat.pid == 1:
+            return []
+        return sorted(
+            self._link(details.uid, launch) for launch in self._begun(stat, details).difference(said.launches)
+        )
+
+    def _begun(self, stat: proc.Stat, details: Details) -> set[Launch]:
+        """mpirun does not show its own launch: it is the process whose children have one that it lacks."""
+        begun = {launch for pid in self.children.get(stat.pid, ()) for launch in self._launches(pid, details.uid)}
+        if stat.name == "mpiexec":  # smpd's is told the port of daemons that are already there
+            begun.update(launch for launch in _in_command(details) if launch.mpi == "smpd")
+        return begun
 
     def _role(self, stat: proc.Stat, details: Details | None) -> str:
         name = stat.name
@@ -256,18 +286,17 @@ class _Interpreter:
                     return self.supervises[supervisor]
         return None
 
-    def _daemon(
-        self, stat: proc.Stat, details: Details, said: _Variables
-    ) -> tuple[tuple[Run, ...], tuple[Launch, ...]]:
-        signature, command = _signature(stat.name, details), " ".join(details.argv)
-        assert signature
+    def _as_daemon(self, stat: proc.Stat, details: Details, said: _Variables) -> _Variables:
+        """An MPI daemon names its launch, and perhaps its job, in its command."""
+        signature, command = _signature(stat.name, details) or Signature(""), " ".join(details.argv)
         launch = signature.in_command(command) or signature.in_environment(said.env)
         names = said.names
-        if (run := signature.job(command, said.env)) and run not in {name._replace(cluster="") for name in names}:
+        run = signature.job(command, said.env)
+        if run and run not in {name._replace(cluster="") for name in names}:
             names += (run,)
         if launch and not launch.lasting and not names:  # it serves one launch, so its ranks' job is its own
             names = self._children_names(stat.pid)
-        return names, (launch,) if launch else ()
+        return said._replace(names=names, launches=(launch,) if launch else ())
 
     def _launches(self, pid: int, uid: int) -> Sequence[Launch]:
         details = self.reading.details[pid]

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ..decide import links
-from ..decide.evidence import Standing
+from ..decide.evidence import ProcessEvidence
 from ..decide.mpi.base import Launch, Rank
 from ..decide.runs import Run
 from ..decide.snapshot import Process, Role, Snapshot
@@ -62,7 +62,7 @@ class Namespace:
         return list(islice((rank for rank in range(self.size or 0) if rank not in present), MOST_MISSING))
 
 
-def assemble(views: Mapping[str, View], standings: Mapping[str, Mapping[int, Standing]]) -> list[Namespace]:
+def assemble(views: Mapping[str, View], standings: Mapping[str, Mapping[int, ProcessEvidence]]) -> list[Namespace]:
     spaces: dict[tuple[object, ...], Namespace] = {}
     for host, view in views.items():
         for member, rank, held in _ranks(host, view, standings[host]):
@@ -88,8 +88,9 @@ def assemble(views: Mapping[str, View], standings: Mapping[str, Mapping[int, Sta
     return found
 
 
-def _run(standing: Standing) -> Run | None:
-    return max(standing.claims, key=lambda claim: claim.firm).run if standing.claims else None
+def _run(standing: ProcessEvidence) -> Run | None:
+    strongest = max(standing.evidence, key=lambda evidence: evidence.firm, default=None)
+    return strongest.subject if strongest and isinstance(strongest.subject, Run) else None
 
 
 def _lineage(process: Process, processes: Mapping[int, Process]) -> Iterator[Process]:
@@ -113,7 +114,7 @@ def _name(mpi: str, held: Sequence[str]) -> str:
     return "-".join([mpi.lower().replace(" ", ""), *([launch.hosts.split(",")[0], launch.port] if launch else ["?"])])
 
 
-def _ranks(host: str, view: View, standings: Mapping[int, Standing]) -> Iterator[tuple[Member, Rank, list[str]]]:
+def _ranks(host: str, view: View, standings: Mapping[int, ProcessEvidence]) -> Iterator[tuple[Member, Rank, list[str]]]:
     """One process for each rank, out of all that have its variables."""
     processes = {process.pid: process for process in view.snapshot.processes}
     alike: dict[tuple[object, ...], list[Candidate]] = {}
@@ -172,7 +173,7 @@ def _introduce_components(spaces: Sequence[Namespace]) -> None:
 
 
 def _add_the_rest(
-    spaces: list[Namespace], views: Mapping[str, View], standings: Mapping[str, Mapping[int, Standing]]
+    spaces: list[Namespace], views: Mapping[str, View], standings: Mapping[str, Mapping[int, ProcessEvidence]]
 ) -> None:
     """Daemons, launchers, and ranks that show no variables: zombies, and those started with `env -i`."""
     by_link: dict[str, list[Namespace]] = {}
@@ -226,7 +227,7 @@ def _add_the_rest(
 
 
 def _launcher_by_name(
-    space: Namespace, views: Mapping[str, View], standings: Mapping[str, Mapping[int, Standing]]
+    space: Namespace, views: Mapping[str, View], standings: Mapping[str, Mapping[int, ProcessEvidence]]
 ) -> Member | None:
     """srun and LAM's mpirun hold no link."""
     if space.mpi not in ("srun", "LAM"):

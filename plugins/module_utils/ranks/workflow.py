@@ -7,13 +7,16 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..decide import evidence
+from ..decide.observation import Observation
+from ..decide.snapshot import Snapshot
+from ..decide.tracing import trace
 from ..errors import JobwardenError, UsageError
 from ..hostlist import Names, natural, same_host
-from ..hosts import host_identity
 from ..hosts.fleet import Fleet
+from ..leftovers.end import Problem
+from ..leftovers.observe import Observer
 from ..leftovers.report import conclude
-from ..leftovers.targets import Rows
+from ..leftovers.targets import Listing
 from ..schedulers.base import Job, Scheduler
 from ..text import count
 from . import namespaces, nodes, trouble
@@ -39,6 +42,8 @@ def list_ranks(question: Question, scheduler: Scheduler, fleet: Fleet) -> dict[s
     if not 0 <= question.sample <= 60:
         raise UsageError("the sample must be from 0 to 60 seconds")
     head = scheduler.head
+    fleet.use(scheduler)
+    observer = Observer(scheduler, fleet)
     selectors = [scheduler.parse_id(text) for text in question.jobs]
     jobs = scheduler.jobs(selectors or None)
     chosen = [job for job in jobs if any(selector.covers(job) for selector in selectors)]
@@ -51,24 +56,18 @@ def list_ranks(question: Question, scheduler: Scheduler, fleet: Fleet) -> dict[s
     request = {
         "operation": "ranks",
         "uids": [head.facts.uid] if head.facts.uid else None,
-        "clusters": {scheduler.name: scheduler.cluster_names()},
+        "clusters": observer.clusters,
         "sample": question.sample,
     }
     sessions = {job.session for job in chosen if job.session and job.session not in hosts}
     requests = dict.fromkeys([*hosts, *sessions], request)
-    views: dict[str, View] = fleet.ask(requests, question.sample, lambda _, data: View.decode(data))
-    fleet.failures.update(
-        host_identity.mismatches(
-            {host: view.snapshot for host, view in views.items()}, scheduler.hosts, head.facts.hostname
-        )
-    )
-    views = {host: view for host, view in views.items() if host not in fleet.failures}
+    views = _views(observer, requests, question.sample)
     notes = [
         f"{error}. A job's session runs there, so its ranks may not be tied to it." for error in fleet.disown(sessions)
     ]
     notes += [f"{scheduler.name} does not list job {s.id}." for s in selectors if not any(map(s.covers, chosen))]
-    standings, _ = evidence.trace({host: view.snapshot for host, view in views.items()}, {}, {}, {})
-    rows = Rows(jobs)
+    standings = trace(Observation({host: view.snapshot for host, view in views.items()})).processes
+    rows = Listing(jobs)
 
     def job_of(space: Namespace) -> Job | None:
         ours = space.run and (space.run.scheduler, space.run.cluster) == (scheduler.name, "")
@@ -102,6 +101,17 @@ def list_ranks(question: Question, scheduler: Scheduler, fleet: Fleet) -> dict[s
     result["nodes"] = nodes.table(scheduler, hosts, result["ranks"]) if question.nodes else []
     result["hosts"] = fleet.coverage()
     return _conclude(result, fleet, views, notes)
+
+
+def _views(observer: Observer, requests: Mapping[str, Mapping[str, object]], sample: float) -> dict[str, View]:
+    views: dict[str, View] = {}
+
+    def receive(host: str, reply: Any) -> Snapshot:
+        views[host] = View.decode(reply)
+        return views[host].snapshot
+
+    snapshots = observer.snapshots(requests, receive, sample)
+    return {host: views[host]._replace(snapshot=snapshot) for host, snapshot in snapshots.items()}
 
 
 def _hosts(
@@ -174,7 +184,7 @@ def _describe(
 
 
 def _conclude(result: dict[str, Any], fleet: Fleet, views: Mapping[str, View], notes: list[str]) -> dict[str, Any]:
-    problems = [(host, f"{error.cause}; its ranks are not listed.") for host, error in fleet.failures.items()]
+    problems = [Problem(f"{error.cause}; its ranks are not listed.", host) for host, error in fleet.failures.items()]
     unread = [host for host, view in views.items() if any(p.traits.unread for p in view.snapshot.processes)]
     notes += [f"{host}: reading some processes blocked, so they may lack their rank." for host in unread]
     uids = {view.snapshot.uid for view in views.values()} - {0}

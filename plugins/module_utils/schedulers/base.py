@@ -171,6 +171,7 @@ class Scheduler(ABC):
     name: ClassVar[str]
     proven: ClassVar[bool] = False  # tested against the real thing, so sweeps may act on its listing
     shows_deletion: ClassVar[bool] = False  # a deleted job is at once unlisted, ENDING or ENDED
+    can_force: ClassVar[bool] = True  # it has a forced delete
     # The commands that `nodes` runs, if it knows more than names. A fleet has them run beside the first other command.
     node_commands: Sequence[Command] = ()
 
@@ -261,6 +262,11 @@ class Scheduler(ABC):
     def sees_every_job(self) -> bool:
         """Whether the caller's listings include other users' jobs."""
         return True
+
+    @property
+    def can_drain(self) -> bool:
+        """Whether this back end has a `drain` of its own."""
+        return type(self).drain is not Scheduler.drain
 
     def drain(self, hosts: Sequence[str], reason: str) -> None:
         """Stop new jobs from starting on the hosts."""

@@ -4,7 +4,9 @@ import json
 import os
 
 import pytest
-from ansible_collections.jobwarden.hpc.plugins.module_utils.decide import evidence, verdicts
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide import rules
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.observation import Observation
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.plan import decide
 from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.snapshot import Snapshot
 from ansible_collections.jobwarden.hpc.plugins.module_utils.node import proc, timed_reads
 from ansible_collections.jobwarden.hpc.plugins.module_utils.node.survey import answer, survey
@@ -46,7 +48,7 @@ def test_only_the_variables_that_we_need_leave_the_node(add):
     sent = json.dumps(answer())
     assert "secret" not in sent
     (process,) = Snapshot.decode(json.loads(sent)).processes
-    assert (process.traits.names, process.traits.gids) == ((JOB,), (5, 6, 7))
+    assert (process.traits.named_jobs, process.traits.gids) == ((JOB,), (5, 6, 7))
     assert (process.cpu, process.memory) == (200 / proc.TICKS, 256 * proc.PAGE)
 
 
@@ -59,20 +61,20 @@ def test_any_name_is_read(add, name):
 def test_variable_is_found_after_a_long_environment_but_not_inside_a_value(add):
     add(10, environ=b"PAD=" + b"x" * 300_000 + b"\0" + NAMES_THE_JOB)
     add(11, environ=b"MY_SLURM_JOB_ID=7\0NOTE=SLURM_JOB_ID=7\0SLURM_JOBID=7\0")
-    assert [process.traits.names for process in survey().processes] == [(JOB,), ()]
+    assert [process.traits.named_jobs for process in survey().processes] == [(JOB,), ()]
 
 
 def test_kernel_threads_are_left_out_and_a_process_whose_main_thread_exited_is_not(add):
     add(2, flags=0x00200000)
     add(10, state="Z", threads=2)
-    assert [(p.pid, p.state, p.traits.names) for p in survey().processes] == [(10, "S", (JOB,))]
+    assert [(p.pid, p.state, p.traits.named_jobs) for p in survey().processes] == [(10, "S", (JOB,))]
 
 
 def test_processes_whose_reads_block_are_reported_and_the_rest_are_judged(add, monkeypatch):
     for pid in range(10, 20):
         add(pid, environ=None if pid % 3 == 0 else NAMES_THE_JOB)
-    monkeypatch.setattr(verdicts, "_HIGH_SYSTEM_UIDS", ())  # the made-up processes are ours, whoever we are
+    monkeypatch.setattr(rules, "_HIGH_SYSTEM_UIDS", ())  # the made-up processes are ours, whoever we are
     snapshot = survey()._replace(booted=0)
     against = case(uid=os.geteuid())._replace(min_uid=0)
-    findings = verdicts.judge(snapshot, evidence.standings(snapshot, {}, (), {}), against)
+    findings = decide(Observation({"node": snapshot}), against).findings["node"]
     assert {f.process.pid: f.verdict for f in findings} == {p: "member" if p % 3 else "unread" for p in range(10, 20)}

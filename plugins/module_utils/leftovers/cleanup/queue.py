@@ -9,86 +9,97 @@ from typing import Any
 
 from ...errors import HostError, SchedulerError
 from ...hostlist import fold
-from ...hosts.head import Head
+from ...hosts.fleet import Fleet
 from ...schedulers.base import Job, Scheduler, Selector, State, families
+from ...text import shorten
+from ..targets import with_uids
 
 _SELECTORS_PER_DELETE = 2000
+# How long a scheduler gets to show a delete in its listing.
+_DELETE_PATIENCE = 5
 # How long a deleted job gets to leave by itself where the scheduler cannot force it out.
 _FORCE_PATIENCE = 10
 
 
 class Queue:
-    def __init__(self, scheduler: Scheduler, selectors: Sequence[Selector]) -> None:
-        self.scheduler = scheduler
-        self.head = scheduler.head
+    def __init__(self, scheduler: Scheduler, fleet: Fleet, selectors: Sequence[Selector]) -> None:
+        self.scheduler, self.head, self.fleet = scheduler, scheduler.head, fleet
         self.selectors = selectors
         self.listed_at = 0.0
-        self.deleted: set[Selector] = set()
+        self.deleted: set[Selector] = set()  # as far as we know
+        self.undeleted: list[Selector] = []  # the delete was sent, and the job is still alive
+        self.refusal = ""  # what the scheduler said against a delete
+        self.started: set[str] = set()  # numbers of the jobs that the scheduler said were running
         self._families: dict[str, list[Job]] = {}
         self._overdue = ""  # why a job that is still listed is a failure
 
     def refresh(self) -> None:
+        """List the jobs again."""
         asked_at = self.head.now()
         jobs = with_uids(self.scheduler.jobs(self.selectors), self.head)
+        jobs = [job._replace(hosts=tuple(self.fleet.machines(job.hosts))) if job.hosts else job for job in jobs]
         self.listed_at, self._families = asked_at, families(jobs)
 
     def family(self, selector: Selector) -> list[Job]:
+        """Every row of a selector's job number, selected or not."""
         return self._families.get(selector.number, [])
 
     def alive(self, selector: Selector) -> list[Job]:
+        """The selected rows that are alive."""
         return [job for job in self.family(selector) if job.alive and selector.covers(job)]
 
-    def delete(self, selectors: Sequence[Selector]) -> frozenset[str]:
-        """Delete, and see that it took. Returns the numbers of the jobs that the scheduler says were running."""
-        undeleted = [s for s in selectors if not all(job.is_leaving for job in self.alive(s))]
+    def listed(self) -> list[Selector]:
+        """The selectors that still have a live row."""
+        return [selector for selector in self.selectors if self.alive(selector)]
+
+    def delete(self, selectors: Sequence[Selector]) -> None:
+        """Delete, and list again to see which jobs went. A scheduler may refuse one id and still take the others."""
+        to_change = [each for each in selectors if not all(job.is_leaving for job in self.alive(each))]
         try:
-            started = self._send(selectors, force=False)
-            self.deleted.update(undeleted)
-            self.refresh()
-            # Some schedulers take a moment, and scancel exits 0 for much that it has not done.
-            if self._still_running(selectors):
-                self._poll(lambda: not self._still_running(selectors), 5)
-        except (SchedulerError, HostError) as error:
-            raise SchedulerError(f"{str(error).rstrip('.')}. No process was signalled.") from None
-        if kept := self._still_running(selectors):
-            self.deleted.difference_update(kept)
-            state = self.alive(kept[0])[0].native_state
-            cause = f"{self.scheduler.name} took the delete but still has job {kept[0].id} in state {state}"
-            raise SchedulerError(f"{cause}. No process was signalled.")
-        return started
+            self._send(selectors, "delete", "asked for", to_change)
+        except SchedulerError as error:
+            self.refusal = str(error).rstrip(".")
+        self.refresh()
+        # Some schedulers take a moment, and scancel exits 0 for much that it has not done.
+        if not (self.refusal and self.scheduler.shows_deletion):
+            self._poll(lambda: not self._still_running(selectors), _DELETE_PATIENCE)
+        self.undeleted = self._still_running(selectors)
+        self.deleted.difference_update(self.undeleted)
 
     def _still_running(self, selectors: Sequence[Selector]) -> list[Selector]:
-        if not self.scheduler.shows_deletion:
+        if not (self.scheduler.shows_deletion or self.refusal):  # its word that it took the delete is all that we have
             return []
-        return [s for s in selectors if any(job.state is not State.ENDING for job in self.alive(s))]
+        return [each for each in selectors if any(job.state is not State.ENDING for job in self.alive(each))]
 
-    def _send(self, selectors: Sequence[Selector], force: bool) -> frozenset[str]:
-        started: frozenset[str] = frozenset()
+    def why_undeleted(self) -> str:
+        """For a person, given that there are such jobs."""
+        first = self.undeleted[0]
+        if self.refusal:
+            return f"{self.refusal}. Job {shorten(', '.join(each.id for each in self.undeleted), 60)} was not deleted."
+        state = self.alive(first)[0].native_state
+        return f"{self.scheduler.name} took the delete but still has job {first.id} in state {state}."
+
+    def _send(self, selectors: Sequence[Selector], event: str, why: str, to_change: Sequence[Selector]) -> None:
         for first in range(0, len(selectors), _SELECTORS_PER_DELETE):
             some = selectors[first : first + _SELECTORS_PER_DELETE]
-            why = "its processes are gone and it was still listed" if force else "asked for"
-            self._log(some, "force" if force else "delete", why)
+            self._log(some, event, why)
+            # From here on they count as deleted, until a listing says otherwise: the answer may never come.
+            self.deleted.update(set(some).intersection(to_change))
             try:
-                started |= self.scheduler.delete(some, force).running
+                self.started |= self.scheduler.delete(some, event == "force").running
             except SchedulerError as error:
                 self._log(some, "refusal", str(error))
                 raise
-        return started
 
     def _log(self, selectors: Sequence[Selector], event: str, why: str) -> None:
-        shared = {"event": event, "who": self.head.facts.who, "scheduler": self.scheduler.name}
-        entries = [
-            {**shared, "job": s.id, "owner": self.family(s)[0].owner, "host": self.head.facts.hostname, "why": why}
-            for s in selectors
-        ]
+        shared = {**self.head.log_fields, "event": event, "scheduler": self.scheduler.name, "why": why}
+        host = self.head.facts.hostname
+        entries = [{**shared, "job": each.id, "owner": self.family(each)[0].owner, "host": host} for each in selectors]
         self.head.call("audit", log="audit", entries=entries)
-
-    def listed(self) -> list[Selector]:
-        return [selector for selector in self.selectors if self.alive(selector)]
 
     def wait(self, seconds: float) -> None:
         """Wait for the jobs to leave the queue."""
-        self._poll(lambda: not self.listed(), seconds)
+        self._poll(lambda: set(self.listed()) <= set(self.undeleted), seconds)
 
     def _poll(self, done: Callable[[], bool], seconds: float) -> None:
         end, pause = time.monotonic() + seconds, 0.1
@@ -101,18 +112,25 @@ class Queue:
         """Bring the listing up to date once the processes are gone, waiting or forcing as asked."""
         if self.listed():
             self.refresh()
-        if force and (stuck := self.listed()):
-            try:
-                self._send(stuck, force=True)
-                self.deleted.update(stuck)
-                self._overdue = "It was still listed after a forced delete."
-            except SchedulerError as error:
-                self._overdue = str(error)
-            self.refresh()
-            self.wait(max(wait, _FORCE_PATIENCE))
+        if force and self.listed():
+            self._force(self.listed(), max(wait, _FORCE_PATIENCE))
         elif wait:
             self.wait(wait)
             self._overdue = f"It did not leave the queue within {wait:g} s."
+        listed = set(self.listed())
+        self.deleted.update(each for each in self.undeleted if each not in listed)
+        self.undeleted = [each for each in self.undeleted if each in listed]
+
+    def _force(self, stuck: Sequence[Selector], seconds: float) -> None:
+        deleted = set(self.deleted)
+        try:
+            self._send(stuck, "force", "its processes are gone and it was still listed", stuck)
+            self.undeleted = []
+            self._overdue = "It was still listed after a forced delete."
+        except (SchedulerError, HostError) as error:
+            self.deleted, self._overdue = deleted, str(error)
+        self.refresh()
+        self.wait(seconds)
 
     def describe(
         self, selector: Selector, before: Sequence[Job], suspects: Callable[[Job], list[str]]
@@ -122,11 +140,7 @@ class Queue:
         ending = [job for job in now if job.state is State.ENDING]
         held_by = [host for job in ending for host in suspects(job) or self.scheduler.holders(job)]
         return {
-            "job": selector.id,
-            "name": before[0].name if before else None,
-            "owner": before[0].owner if before else None,
-            "state": _states(before),
-            "hosts": list(dict.fromkeys(host for job in before for host in job.hosts)),
+            **describe(selector, before),
             "deleted": selector in self.deleted,
             "listed": bool(now),
             "listed_as": ",".join(dict.fromkeys(job.native_state for job in now)) or None,
@@ -134,21 +148,21 @@ class Queue:
         }
 
     def complaints(self, jobs: Sequence[Mapping[str, Any]]) -> list[str]:
-        return [
-            f"job {job['job']} is stuck in {job['listed_as']}"
-            + (f", held by {fold(job['held_by'])}" if job["held_by"] else "")
-            + f". {self._overdue}"
-            for job in jobs
-            if job["listed"] and self._overdue
-        ]
+        """About jobs that are still listed, if the caller asked to see them go."""
+        found = []
+        for job in jobs:
+            if job["listed"] and self._overdue:
+                held_by = f", held by {fold(job['held_by'])}" if job["held_by"] else ""
+                found.append(f"job {job['job']} is stuck in {job['listed_as']}{held_by}. {self._overdue}")
+        return found
 
 
-def with_uids(jobs: Sequence[Job], head: Head) -> list[Job]:
-    """Fill in the uids that the scheduler does not give."""
-    names = {job.owner for job in jobs if job.uid is None}
-    uids = head.uids(*names) if names else {}
-    return [job._replace(uid=uids[job.owner]) if job.uid is None else job for job in jobs]
-
-
-def _states(jobs: Sequence[Job]) -> str:
-    return ",".join(dict.fromkeys(job.state.value for job in jobs)) or "unlisted"
+def describe(selector: Selector, rows: Sequence[Job]) -> dict[str, Any]:
+    """A selected job as it was found."""
+    return {
+        "job": selector.id,
+        "name": rows[0].name if rows else None,
+        "owner": rows[0].owner if rows else None,
+        "state": ",".join(dict.fromkeys(job.state.value for job in rows)) or "unlisted",
+        "hosts": list(dict.fromkeys(host for job in rows for host in job.hosts)),
+    }

@@ -1,233 +1,293 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Delete jobs and end what they left: survey, store the survey, delete, reap, verify."""
+"""A cleanup: observe, decide, store the evidence, delete the jobs, end what they left, and report."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ...decide.evidence import HOOK
-from ...decide.verdicts import MEMBER, Case, Finding, Target
-from ...errors import HostError, JobwardenError, SchedulerError
-from ...hostlist import fold
+from ...decide.evidence import Protection
+from ...decide.plan import Plan, decide
+from ...decide.rules import HostRules, Rules
+from ...decide.tracing import trace
+from ...errors import JobwardenError
 from ...hosts.fleet import Fleet
 from ...hosts.transports.sessions import is_this_host
 from ...schedulers.base import Job, Scheduler, Selector
 from ...text import shorten
-from .. import brakes
-from ..observe import Inquiry, has_members
-from ..report import problems as problems_of
-from . import report
+from .. import brakes, exempt_rules, store
+from ..end import Problem, Results, end
+from ..observe import Observer
+from ..report import user_names
+from . import report, subjects
 from .options import CleanupOptions
+from .queue import describe
 from .search import Search
-from .selection import Selection, sightings_for
+from .selection import Selection
+
+# Given the jobs that are about to be deleted, it returns if they may be, and raises if not.
+Confirm = Callable[[Sequence[Mapping[str, Any]]], None]
+
+_LONGEST_NOTICE = 86400
+# For the script of a session, or the supervisor of a job that is over, to end by itself once the job's processes have.
+_EXIT_TIME = 3
 
 
-def clean(order: CleanupOptions, scheduler: Scheduler, fleet: Fleet) -> dict[str, Any]:
-    """Errors before anything has changed are raised. Later ones are in the result, beside what was done."""
-    order.check()
-    selectors = list(dict.fromkeys(map(scheduler.parse_id, order.jobs or ())))
-    return _Cleanup(order, selectors, scheduler, fleet).run()
+def clean(
+    options: CleanupOptions, scheduler: Scheduler, fleet: Fleet, confirm: Confirm | None = None
+) -> dict[str, Any]:
+    """Errors before anything has changed are raised. Later ones are in the result, beside what was done.
+
+    `confirm` is asked before a delete of all of a user's jobs, or of jobs of several owners.
+    """
+    options.check()
+    selectors = list(dict.fromkeys(map(scheduler.parse_id, options.jobs or ())))
+    fleet.use(scheduler)
+    return _Cleanup(options, selectors, scheduler, fleet).run(confirm)
 
 
 class _Cleanup:
-    def __init__(
-        self, order: CleanupOptions, selectors: Sequence[Selector], scheduler: Scheduler, fleet: Fleet
-    ) -> None:
+    def __init__(self, options: CleanupOptions, selectors: Sequence[Selector], scheduler: Scheduler, fleet: Fleet):
         self.scheduler, self.fleet, self.head = scheduler, fleet, scheduler.head
-        self.inquiry = Inquiry(scheduler, fleet)
-        exemptions = brakes.exemptions(self.head) if order.unattended else None
-        self.case = Case({}, self.head.facts.settings["min_uid"], exemptions)
-        # With a restraint it was to act, but may only report.
-        self.restraint = brakes.restraint(scheduler) if order.unattended else ""
-        self.inquiry.warnings += [self.restraint] if self.restraint else []
-        self.order = order._replace(dry_run=order.dry_run or bool(self.restraint))
-        self.search = Search(self.order, selectors, scheduler, self.inquiry)
+        self.observer = Observer(scheduler, fleet)
+        self.site_brakes = brakes.SiteBrakes(self.head)
+        self.report_only_reason = brakes.report_only_reason(scheduler) if options.unattended else ""
+        self.options = options._replace(dry_run=options.dry_run or bool(self.report_only_reason))
+        self.search = Search(self.options, selectors, scheduler, self.observer)
         self.queue = self.search.queue
-        self.targets: list[list[Target]] = []  # for each selection
-        self.findings: dict[str, list[Finding]] = {}
-        self.stored: list[str] = []
+        self.stored: list[str] = []  # the names of the surveys that this run stored
+        self.results = Results()
+        self.problems: list[Problem] = []
 
-    @property
-    def selections(self) -> list[Selection]:
-        return self.search.selections
-
-    def run(self) -> dict[str, Any]:
-        order, inquiry = self.order, self.inquiry
+    def run(self, confirm: Confirm | None) -> dict[str, Any]:
+        self.search.list_jobs()
+        if confirm:
+            self._confirm(confirm)
         self.search.observe()
-        over = {each.selector.number for each in self.selections if not (order.leftovers_only and each.alive)}
-        inquiry.adopt_files(record for record in self.search.records if record.number in over)
         self._decide()
-        doomed = [] if order.leftovers_only else [each for each in self.selections if each.alive]
-        notice = self.scheduler.notice([job for each in doomed for job in each.alive if job.hosts]) if doomed else 0
         self._refuse_own_job()
-        if not order.dry_run:
+        similar_ids = self._similar_ids()
+        if not self.options.dry_run:
+            notice = self._notice()
             self._store(notice)
-            try:
-                self._act(doomed, notice)
-            except (SchedulerError, HostError) as error:
-                inquiry.problems.append((None, str(error)))
-        return self._result()
+            self._act_and_catch(notice)
+        return report.result(self._account(similar_ids))
+
+    def _to_delete(self) -> list[Selection]:
+        return [] if self.options.leftovers_only else [each for each in self.search.selections if each.alive]
+
+    def _confirm(self, confirm: Confirm) -> None:
+        to_delete = self._to_delete()
+        owners = {job.owner for each in to_delete for job in each.alive}
+        if to_delete and not self.options.dry_run and (self.options.all_jobs or len(owners) > 1):
+            confirm([describe(each.selector, each.rows) for each in to_delete])
+            self.search.list_jobs()  # the answer may have taken long
 
     # Decide
 
     def _decide(self) -> None:
-        inquiry = self.inquiry
-        inquiry.trace()
-        self.seen = inquiry.sightings(self.case)
-        deleting = not self.order.leftovers_only
-        self.targets = [
-            each.targets(related, deleting, self.search.owner, self.queue.listed_at)
-            for each, related in zip(self.selections, sightings_for(self.selections, self.seen))
-        ]
-        traceless = any(not (some or each.rows) for each, some in zip(self.selections, self.targets))
-        by_run = {target.run: target for some in self.targets for target in some}
-        self.case = self.case._replace(targets=by_run, traceless=traceless)
-        self.findings = inquiry.judge(self.case, [host for host in inquiry.snapshots if host in self.fleet.asked])
-        if not (self.fleet.failures or self.search.excluded) and (far_ends := inquiry.far_ends(self.case)):
-            addresses = shorten(", ".join(far_ends), 200)
-            inquiry.warnings.append(f"The job had ssh connections to {addresses}. Nothing outside its hosts is ended.")
-        unselected = {run: seen for run, seen in self.seen.items() if run not in self.case.targets}
-        pairs = list(zip(self.selections, sightings_for(self.selections, unselected)))
-        self.kept = {run for each, related in pairs for run in related if each.selector.names(run) and not each.family}
-        self.starting = {
-            run
-            for each, related in pairs
-            for run, seen in related.items()
-            if each.is_starting(run, seen, inquiry.snapshots)
-        }
-        self.doubtful = {run for each, related in pairs for run, seen in related.items() if each.may_have_been(seen)}
-        if self.doubtful:  # one that is alive is certainly not the task, which is over
-            listed = self.scheduler.jobs([self.scheduler.parse_id(run.job) for run in self.doubtful])
-            self.doubtful -= {job.run for job in listed}
+        search, observation = self.search, self.search.observation
+        deleting = not self.options.leftovers_only
+        request = subjects.Request(self.scheduler.name, search.selections, self.queue.listed_at, deleting, search.owner)
+        rules = Rules(min_uid=self.head.facts.settings["min_uid"], by_host=self._host_rules())
+        traced = trace(observation)
+        self.subjects = subjects.choose(request, observation, traced, rules)
+        self.plan = exempt_rules.apply(decide(observation, self.subjects.rules, traced), self._brakes, self.head)
+        self.users = user_names(self.plan, self.head)
+        self._rule_out_live_jobs()
+
+    def _brakes(self, host: str) -> brakes.Brakes:
+        return self.options.brakes(host) if self.options.unattended else brakes.Brakes()
+
+    def _host_rules(self) -> dict[str, HostRules]:
+        by_host = {}
+        for host in self.search.observation.hosts:
+            settings = self.search.observation.snapshots[host].settings
+            rules = self.site_brakes.rules_for(self._brakes(host), settings) if self.options.unattended else HostRules()
+            by_host[host] = rules if self.fleet.may_signal(host) else HostRules(enforce=False)
+        return by_host
+
+    def _rule_out_live_jobs(self) -> None:
+        """A job that the scheduler still lists is certainly not an array's forgotten task."""
+        if doubtful := self.subjects.doubtful:
+            listed = self.scheduler.jobs([self.scheduler.parse_id(run.job) for run in doubtful])
+            self.subjects = self.subjects._replace(doubtful=doubtful - {job.run for job in listed})
 
     def _refuse_own_job(self) -> None:
         """The scheduler would end us with the job, before we had ended anything."""
-        for host in filter(is_this_host, self.findings):
-            for standing in (self.inquiry.standings[host][pid] for pid in self.inquiry.snapshots[host].own):
-                tracked = standing.claims if standing.anchor and standing.shelter != HOOK else ()
-                targets = (self.case.targets.get(claim.run) for claim in tracked)
-                for target in (target for target in targets if target and target.deleted):
-                    cause = f"jobwarden is running inside job {target.label}, and deleting that would end it"
-                    raise JobwardenError(f"{cause}. Nothing was changed. Run it from outside the job.")
+        for host in filter(is_this_host, self.plan.findings):
+            for pid in self.plan.observation.snapshots[host].own:
+                found = self.plan.trace.processes[host][pid]
+                if not found.tracked_by or found.protected_because is Protection.HOOK:
+                    continue
+                for target in filter(None, map(self.plan.rules.targets.get, found.runs)):
+                    if target.deleted:
+                        cause = f"jobwarden is running inside job {target.label}, and deleting that would end it"
+                        raise JobwardenError(f"{cause}. Nothing was changed. Run it from outside the job.")
 
-    def _hosts_with_work(self) -> list[str]:
-        own = {host for each, some in zip(self.selections, self.targets) if some for host in each.hosts}
-        return [
-            host
-            for host, findings in self.findings.items()
-            if has_members(findings)
-            or self.inquiry.files.get(host)
-            or (host in own and any(target.deleted for target in self.case.targets.values()))
-            or (self.inquiry.snapshots[host].vanished and self.case.targets)
-        ]
+    def _similar_ids(self) -> dict[Selector, list[str]]:
+        unknown = [each.selector for each in self.search.selections if not each.rows]
+        return {each: self.scheduler.similar_ids(each) for each in unknown[:10] if not self.subjects.targets[each]}
+
+    def _notice(self) -> float:
+        running = [job for each in self._to_delete() for job in each.alive if job.hosts]
+        return min(self.scheduler.notice(running), _LONGEST_NOTICE) if running else 0
 
     # Act
 
     def _store(self, notice: float) -> None:
-        records = []
-        for selection, some in zip(self.selections, self.targets):
-            hosts = (
-                selection.hosts
-                if selection.knows_its_hosts(self.scheduler)
-                else self.search.searched or selection.hosts
-            )
-            runs = {target.run for target in some}
-            found = any(f.verdict == MEMBER and f.run in runs for host in hosts for f in self.findings.get(host, ()))
-            if self.order.hosts is None and (found or (hosts and any(target.deleted for target in some))):
-                selector = selection.selector
-                records.append(self.inquiry.record(selector.id, selector.number, some, hosts, min(notice, 86400)))
-        if records:
-            self.stored += self.head.call("store", records=[record.encode() for record in records])
+        """Put the evidence on the head's disk before anything destroys it."""
+        if self.options.hosts is not None and self.options.leftovers_only:
+            return
+        known, surveys = self.plan.carried_over(), []
+        with_members = {finding.subject for host in self.plan.findings for finding in self.plan.to_end(host)}
+        for selection in self.search.selections:
+            targets = self.subjects.targets[selection.selector]
+            hosts = selection.hosts
+            if not selection.knows_its_hosts(self.scheduler):
+                hosts = self.search.searched or hosts
+            if hosts and any(target.deleted or target.subject in with_members for target in targets):
+                surveys.append(store.survey_of(self.observer, known, selection.selector, targets, hosts, notice))
+        if surveys:
+            self.stored += self.head.call("store", records=[survey.encode() for survey in surveys])
 
-    def _act(self, doomed: Sequence[Selection], notice: float) -> None:
-        if doomed:
-            started = self.queue.delete([each.selector for each in doomed])
-            deleted_at = time.monotonic()
-            if self.search.follow_late_starters(started):
-                self._decide()
-                notice = self.scheduler.notice([job for each in self.selections for job in each.alive if job.hosts])
-                self._store(notice)
-            self._honour_notice(deleted_at + notice)
-        self.inquiry.reap(self.case, self._hosts_with_work(), self.order.grace)
-        if any(target.latest == math.inf for target in self.case.targets.values()):
-            self.search.check_scripts()
-        verified = not self._problems()
-        if verified:
-            self._finish_records()
-        if doomed:
-            self.queue.settle(self.order.wait, self.order.force and verified)
+    def _act_and_catch(self, notice: float) -> None:
+        """From here on things change, so every way out must lead to the report."""
+        try:
+            self._act(notice)
+        except JobwardenError as error:
+            self.problems.append(Problem(f"{str(error).rstrip('.')}.{self._what_remains()}"))
+        except KeyboardInterrupt:
+            self.problems.append(Problem(f"Interrupted.{self._what_remains()}"))
+            self.results = self.results._replace(interrupted=True)
+
+    def _what_remains(self) -> str:
+        if self.results.hosts:
+            return ""
+        return " No process was signalled." + (" Run again to finish." if self.queue.deleted else "")
+
+    def _act(self, notice: float) -> None:
+        to_delete = self._to_delete()
+        if to_delete:
+            self._delete([each.selector for each in to_delete], notice)
+        self.results = end(self.plan, self._hosts_with_work(), self.observer, self.options.grace)
+        if self.results.interrupted:
+            return
+        self._check_scripts()
+        self._check_supervisors()
+        is_verified = not report.problems(self._account())
+        if is_verified:
+            self._finish_surveys()
+        if to_delete:
+            self.queue.settle(self.options.wait, force=self.options.force and is_verified)
+
+    def _delete(self, selectors: Sequence[Selector], notice: float) -> None:
+        self.queue.delete(selectors)
+        deleted_at = time.monotonic()
+        if self.search.follow_late_starters(self.plan.carried_over()):
+            self._decide()
+            notice = self._notice()
+            self._store(notice)
+        # A refused job goes on running. But `force` is for a job whose plain delete cannot work.
+        if self.queue.undeleted and not (self.options.force and self.queue.refusal and self.scheduler.can_force):
+            self.plan = self._without(self.queue.undeleted)
+        self._honour_notice(deleted_at + notice)
+
+    def _without(self, selectors: Sequence[Selector]) -> Plan:
+        """The plan for the other jobs alone."""
+        dropped = {target.subject for selector in selectors for target in self.subjects.targets[selector]}
+        targets = {subject: target for subject, target in self.plan.rules.targets.items() if subject not in dropped}
+        self.stored = []  # their evidence must stay for a later run
+        return decide(self.plan.observation._replace(files={}), self.plan.rules._replace(targets=targets))
 
     def _honour_notice(self, expiry: float) -> None:
         """Signal nothing, on any host, while a job uses the scheduler's warning to save its work."""
-        warned = [job for each in self.selections for job in each.alive if job.notified and job.hosts]
-        runs = {job.run for job in warned}
-        seconds = min(expiry - time.monotonic(), 86400)
-        if seconds <= 0 or not warned:
+        warned = [job for each in self._to_delete() for job in each.alive if job.notified and job.hosts]
+        warned = [job for job in warned if job.run in self.plan.rules.targets]
+        if not warned or expiry <= time.monotonic():
             return
-        tracked = {}
-        for host, findings in self.findings.items():
-            standings = self.inquiry.standings[host]
-            tracked[host] = [
-                (process.pid, process.start)
-                for process, verdict, _, run in findings
-                if verdict == MEMBER and run in runs and standings[process.pid].anchor
-            ]
-        self.inquiry.outlast(tracked, seconds)
+        self.observer.wait_for_exit(self._tracked(warned), expiry - time.monotonic())
         # Where we cannot look, only the scheduler can say that the job is over.
-        unseen = {host for job in warned for host in job.hosts} - (self.findings.keys() - self.fleet.failures.keys())
-        if unseen:
+        watched = self.plan.findings.keys() - self.fleet.failures.keys()
+        if not all(watched.issuperset(job.hosts) for job in warned):
             self.queue.wait(expiry - time.monotonic())
 
-    def _finish_records(self) -> None:
-        done = [
-            record.name
-            for record in self.search.records
-            if record.name and not record.finished and self.order.hosts is None
-            if all(target.run in self.case.targets for target in record.targets)
-            if self.inquiry.snapshots.keys() >= set(record.hosts)
+    def _tracked(self, jobs: Sequence[Job]) -> dict[str, list[tuple[int, int]]]:
+        """The jobs' members that the scheduler itself tracks."""
+        runs, traced = {job.run for job in jobs}, self.plan.trace.processes
+        return {
+            host: [
+                process.identity
+                for process in self.plan.observation.snapshots[host].processes
+                if process.pid in members and traced[host][process.pid].tracked_by
+            ]
+            for host in self.plan.findings
+            for members in [{entry.pid for entry in self.plan.members(host) if entry.evidence.subject in runs}]
+        }
+
+    def _hosts_with_work(self) -> list[str]:
+        """Those with something to end or remove, and those on which a member may have been missed."""
+        plan = self.plan
+        if not plan.rules.targets:
+            return [host for host in plan.findings if plan.files(host)]
+        vacated = set()
+        if any(target.deleted for target in plan.rules.targets.values()):
+            vacated = {host for each in self.search.selections for host in each.hosts}
+        return [
+            host
+            for host in plan.findings
+            if plan.to_end(host) or plan.files(host) or host in vacated or plan.observation.snapshots[host].vanished
         ]
-        if done or self.stored:
-            self.head.call("store", records=[], finish=done + self.stored)
+
+    def _check_scripts(self) -> None:
+        """A session's script that outlives the job's processes may be starting more."""
+        if not any(target.latest == math.inf for target in self.plan.rules.targets.values()):
+            return
+        scripts = {host: some for host, some in self.search.scripts.items() if host in self.plan.observation.witnesses}
+        identities = {host: [script.identity for script in some] for host, some in scripts.items()}
+        gone = self.observer.wait_for_exit(identities, _EXIT_TIME)
+        self.fleet.disown(scripts)
+        for host, some in scripts.items():
+            if some and not gone.get(host):
+                which = ", ".join(f"pid {script.pid} ({shorten(script.command, 40)})" for script in some[:3])
+                cause = f"the job's script on {host} may still be starting processes: {which}"
+                self.problems.append(Problem(f"{cause}. Nothing there is ended; end it, and run again."))
+
+    def _check_supervisors(self) -> None:
+        """The supervisor of a job that was over before we began must go once the job's processes have."""
+        alive = {job.run for each in self.search.selections for job in each.alive}
+        over = self.plan.rules.targets.keys() - alive
+        lingering = {
+            host: [each for each in reply.supervisors if each.traits.supervises in over]
+            for host, reply in self.results.hosts.items()
+        }
+        identities = {host: [each.identity for each in some] for host, some in lingering.items()}
+        gone = self.observer.wait_for_exit(identities, _EXIT_TIME)
+        self.results = self.results._replace(outliving={host: lingering[host] for host in gone if not gone[host]})
+
+    def _finish_surveys(self) -> None:
+        done = list(self.stored)
+        for survey in self.search.surveys:
+            is_open = survey.name and not survey.finished and self.options.hosts is None
+            is_cleaned = all(target.subject in self.plan.rules.targets for target in survey.targets)
+            if is_open and is_cleaned and self.plan.observation.snapshots.keys() >= set(survey.hosts):
+                done.append(survey.name)
+        if done:
+            self.head.call("store", records=[], finish=done)
 
     # Report
 
-    def _problems(self) -> list[tuple[str | None, str]]:
-        problems = problems_of(self.inquiry)
-        if self.search.excluded:
-            hosts = fold(self.search.excluded)
-            problems.append((None, f"the limit leaves out {hosts}, where processes may remain. Run again without it."))
-        for run, seen in self.seen.items():
-            target = self.case.targets.get(run)
-            if target and target.uid is None and seen.uids:
-                users = ", ".join(sorted(self.head.users(*seen.uids).values()))
-                cause = f"job {target.label} is gone and processes of several users name it ({users})"
-                problems.append((None, f"{cause}, so none was ended. Say whose it was with owner."))
-            elif run in self.starting:
-                cause = f"job {run} was requeued, and nothing shows yet when its new run began"
-                problems.append((None, f"{cause}, so what the earlier one left was not ended. Run again."))
-            elif run in self.kept:
-                cause = f"job {run} is not listed, but its shepherd or step daemon is alive"
-                problems.append((None, f"{cause}, so it was left alone."))
-            elif run in self.doubtful:
-                cause = f"job {run} left processes and may have been a task of the array, but Slurm no longer says"
-                problems.append((None, f"{cause}. To end them, clean job {run}."))
-        return problems
-
-    def _suspects(self, job: Job) -> list[str]:
-        """The hosts that seem to keep a deleted job in the queue."""
-        silent = [host for host in job.hosts if host in self.fleet.failures]
-        return silent or [host for host in job.hosts if job.run in self.inquiry.kept.get(host, ())]
-
-    def _result(self) -> dict[str, Any]:
-        inquiry = self.inquiry
-        problems = self._problems()
-        jobs = [self.queue.describe(each.selector, each.rows, self._suspects) for each in self.selections]
-        if self.order.dry_run and not self.order.leftovers_only:
-            for job, selection in zip(jobs, self.selections):
-                job["deleted"] = not all(row.is_leaving for row in selection.alive)
-        problems += [(None, message) for message in self.queue.complaints(jobs)]
-        result = report.cleanup(inquiry, self.case, jobs, problems, self.search.excluded, self.order.dry_run)
-        return {**result, "changed": result["changed"] and not self.restraint}
+    def _account(self, similar_ids: Mapping[Selector, Sequence[str]] | None = None) -> report.Account:
+        return report.Account(
+            options=self.options,
+            search=self.search,
+            subjects=self.subjects,
+            plan=self.plan,
+            results=self.results,
+            users=self.users,
+            problems=self.problems,
+            similar_ids=similar_ids or {},
+            report_only_reason=self.report_only_reason,
+        )

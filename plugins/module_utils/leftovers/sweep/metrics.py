@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from ...decide.verdicts import SPARED
+from ...decide.verdicts import Verdict
 
 _COUNTS = {
     "orphaned_jobs": "Jobs and MPI launches that had orphans",
@@ -18,6 +18,7 @@ _COUNTS = {
     "survived": "Processes that would not die",
     "files_removed": "MPI files and directories that were removed",
     "stuck_jobs": "Jobs that were deleted or completing and still listed",
+    "stuck_processes": "Processes that no signal can end, and supervisors that have outlived their job",
     "hosts_asked": "Hosts that were to be swept",
     "hosts_reached": "Hosts that were swept",
     "hosts_unreachable": "Hosts that did not answer",
@@ -51,7 +52,7 @@ def render(result: Mapping[str, Any]) -> str:
 def _by_user(result: Mapping[str, Any], name: str) -> dict[str, Any]:
     held: dict[str, list[Any]] = {}
     for group in result["groups"]:
-        if group["result"] != SPARED:
+        if group["result"] != Verdict.SPARED:
             user = group["user"].replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
             held.setdefault(f'{{user="{user}"}}', []).append(group[name])
     return {user: len(set().union(*some)) if name == "gpus" else round(sum(some), 2) for user, some in held.items()}

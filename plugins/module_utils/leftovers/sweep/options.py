@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from ...errors import UsageError
@@ -27,8 +27,13 @@ class SweepOptions(NamedTuple):
     drain: bool = False
     trust_unproven: bool = False
     readable: Sequence[str] = ()  # more hosts, such as login nodes, that may be read to look for a launcher
+    login_hosts: Sequence[str] = ()  # besides the head and those in the site's settings
+    not_covered: Mapping[str, str] = {}  # hosts that are in scope and may not be called, each with the reason
+    sliced: bool = False  # the hosts are one slice of an inventory, which may rightly have none of the scheduler's
+    fail_on_orphans: bool = False  # fail if orphans were only reported, or jobs are stuck
 
     def check(self) -> None:
+        """Raise UsageError for a call that makes no sense."""
         if min(self.max_jobs, self.max_unreachable, self.grace) < 0:
             raise UsageError("max_jobs, max_unreachable and grace cannot be negative")
         check_time("grace", self.grace)

@@ -3,177 +3,236 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...decide.verdicts import MEMBER, SPARED, STRAY, Case
+from ...decide.outcome import Fate
+from ...decide.plan import Plan
+from ...decide.verdicts import Verdict
 from ...hostlist import fold, natural
 from ...node.mpi_files import REMOVED
-from ...node.reaper import ENDED, LEFT, SURVIVED, Outcome
-from ...schedulers.base import Job, State
+from ...schedulers.base import State
 from ...text import count, printable, shorten, size, span, table
-from .. import report as cleanup
-from ..observe import Inquiry
-from . import suspects
+from .. import report
+from ..end import Problem, Results
+from ..stuck import Stuck
+from .options import SweepOptions
+from .search import Search
 
 VERSION = 1
 
 
-class Facts(NamedTuple):
-    """What the workflow knows beyond its inquiry."""
+class Account(NamedTuple):
+    """All that a sweep saw, decided and did."""
 
-    hosts: Sequence[str]
-    foreign: Sequence[str]
-    excluded: Sequence[str]
-    owner: str | None
-    jobs: Sequence[Job]
-    holders: Callable[[Job], Sequence[str]]
+    options: SweepOptions
+    search: Search
+    plan: Plan
+    results: Results
+    users: Mapping[int, str]
+    stuck: Sequence[Stuck]
+    problems: Sequence[Problem]  # the workflow's own
     drained: Sequence[str]
-    restraint: str
+    report_only_reason: str
     began: float
-    dry_run: bool
-    kill_strays: bool
-    max_unreachable: float
 
 
-def relabel(row: dict[str, Any], outcome: Outcome) -> dict[str, Any]:
-    """Say which kind of leftover a process is. Launches and strays only stood in for jobs."""
-    scheduler = (
-        outcome.run.scheduler if outcome.run else suspects.LAUNCH if outcome.verdict == SPARED else suspects.STRAYS
-    )
-    row["kind"] = scheduler if scheduler in (suspects.LAUNCH, suspects.STRAYS) else "job"
-    row["launch"] = row["job"] if row["kind"] == suspects.LAUNCH else None
-    if row["kind"] != "job":
-        row["job"] = None
-        if outcome.verdict == MEMBER:
-            row["why"] = suspects.WHY[row["kind"]]
-            row["verdict"] = STRAY if row["kind"] == suspects.STRAYS else MEMBER
-    return row
-
-
-def sweep(inquiry: Inquiry, case: Case, facts: Facts) -> dict[str, Any]:
-    planning = facts.dry_run or bool(facts.restraint)
-    processes = []
-    for _, outcome, row in cleanup.rows(inquiry.outcomes, inquiry.head, case):
-        relabel(row, outcome)
-        if planning and outcome.verdict == MEMBER and (row["verdict"] == MEMBER or facts.kill_strays):
-            row["result"] = cleanup.WOULD_END
-        processes.append(row)
-    swept = set(facts.hosts)
-    coverage = {key: [host for host in some if host in swept] for key, some in inquiry.fleet.coverage().items()}
-    del coverage["excluded"]
-    result: dict[str, Any] = {
+def result(account: Account) -> dict[str, Any]:
+    """What every front returns."""
+    plan, results, search = account.plan, account.results, account.search
+    dry_run = account.options.dry_run or bool(account.report_only_reason)
+    processes = report.Rows(plan, account.users).all(results, dry_run)
+    found: dict[str, Any] = {
         "version": VERSION,
-        "scheduler": inquiry.scheduler.name,
-        "time": round(facts.began),
-        "seconds": round(inquiry.head.now() - facts.began, 3),
-        "dry_run": planning,
-        "restraint": facts.restraint or None,
+        "scheduler": search.scheduler.name,
+        "time": round(account.began),
+        "seconds": round(search.head.now() - account.began, 3),
+        "dry_run": dry_run,
+        "restraint": account.report_only_reason or None,
+        "interrupted": results.interrupted,
         "groups": _groups(processes),
         "processes": processes,
-        "files": cleanup.files(inquiry, dry_run=False),
-        "stuck": [
-            {
-                "job": job.id,
-                "owner": job.owner,
-                "state": job.native_state,
-                "held_by": list(facts.holders(job)),
-            }
-            for job in facts.jobs
-            if job.state is State.ENDING and not swept.isdisjoint(job.hosts)
-        ],
-        "hosts": {**coverage, "foreign": sorted(facts.foreign, key=natural), "drained": list(facts.drained)},
+        "files": report.files(plan, results, dry_run=False),
+        "stuck": _stuck_jobs(search),
+        "stuck_processes": [each.row() for each in _stuck_processes(account)],
+        "hosts": _hosts(account),
+        "orphaned_jobs": sorted({row["job"] for row in processes if row["job"] and row["verdict"] == Verdict.MEMBER}),
     }
-    result["orphaned_jobs"] = sorted({row["job"] for row in processes if row["job"] and row["verdict"] == MEMBER})
-    result["counts"] = _counts(result)
-    result["changed"] = (cleanup.has_changed(result) and not facts.restraint) or bool(facts.drained)
+    found["counts"] = _counts(found)
+    has_changed = report.has_changed(found) or bool(results.unanswered or account.drained)
+    found["changed"] = has_changed and not account.report_only_reason
+    problems, notes = _coverage(account, found["hosts"])
+    problems = [*_problems(account, found), *problems]
+    return report.conclude(found, _summary(found), problems, [*notes, *_notes(account)])
 
-    silent = coverage["unreachable"] + coverage["failed"]
-    host_problems = [problem for problem in cleanup.host_problems(inquiry) if problem[0] in swept]
-    problems = [*inquiry.problems, *cleanup.process_problems(inquiry)]
-    notes = [facts.restraint] if facts.restraint else []
-    if 100 * len(silent) > facts.max_unreachable * len(swept):
-        share = (
-            f"{len(silent)} of {count(len(swept), 'host')} could not be swept, more than {facts.max_unreachable:g}%."
-        )
-        problems += [(None, share), *host_problems]
-    else:
-        notes += cleanup.problem_lines([{"host": host, "message": message} for host, message in host_problems])
-    if facts.foreign:
-        notes.append(f"{fold(facts.foreign)}: not of this {inquiry.scheduler.name} cluster, and left alone.")
-    if facts.excluded:
-        notes.append(f"{fold(facts.excluded)}: outside the limit, and left alone.")
-    if facts.owner:
-        notes.append(f"Only {facts.owner}'s processes were looked at.")
-    if facts.drained:
-        notes.append(f"{fold(facts.drained)}: drained.")
-    return cleanup.conclude(result, _summary(result), problems, [*notes, *inquiry.warnings])
+
+def _stuck_jobs(search: Search) -> list[dict[str, Any]]:
+    swept = set(search.hosts)
+    return [
+        {"job": job.id, "owner": job.owner, "state": job.native_state, "held_by": list(search.scheduler.holders(job))}
+        for job in search.listing.jobs
+        if job.state is State.ENDING and not swept.isdisjoint(job.hosts)
+    ]
+
+
+def _stuck_processes(account: Account) -> list[Stuck]:
+    """Those that were stuck when they were surveyed and still are, and those that would not die."""
+    found = {(each.host, each.process.identity): each for each in account.stuck}
+    for host, (finding, fate, _) in report.outcomes(account.plan, account.results):
+        if fate is Fate.SURVIVED:
+            found[host, finding.process.identity] = Stuck(host, finding.run, finding.process)
+        elif fate is Fate.ENDED:
+            found.pop((host, finding.process.identity), None)
+    return list(found.values())
+
+
+def _hosts(account: Account) -> dict[str, list[str]]:
+    """Hosts that were only read for evidence do not count."""
+    search, swept = account.search, set(account.search.hosts)
+    hosts = {key: [host for host in some if host in swept] for key, some in search.fleet.coverage().items()}
+    del hosts["excluded"]
+    for key in ("asked", "failed"):
+        hosts[key] = sorted({*hosts[key], *account.options.not_covered}, key=natural)
+    return {**hosts, "foreign": sorted(search.foreign, key=natural), "drained": list(account.drained)}
+
+
+def _coverage(account: Account, hosts: Mapping[str, Sequence[str]]) -> tuple[list[Problem], list[str]]:
+    """The hosts that were not swept: problems if there are too many of them, and else notes."""
+    options, missed = account.options, {*hosts["unreachable"], *hosts["failed"]}
+    each = [
+        problem
+        for problem in report.host_problems(account.plan, account.search.fleet.failures)
+        if problem.host in missed
+    ]
+    each += [
+        Problem(f"{reason}; its processes were not checked.", host) for host, reason in options.not_covered.items()
+    ]
+    if 100 * len(missed) > options.max_unreachable * len(hosts["asked"]):
+        share = f"{len(missed)} of {count(len(hosts['asked']), 'host')} could not be swept"
+        return [Problem(f"{share}, more than {options.max_unreachable:g}%."), *each], []
+    return [], list(report.problem_lines(problem._asdict() for problem in each))
+
+
+def _problems(account: Account, found: Mapping[str, Any]) -> list[Problem]:
+    plan, results = account.plan, account.results
+    problems = [*account.problems, *results.problems, *report.process_problems(plan, results)]
+    told = {
+        (row["host"], row["pid"]) for row in found["processes"] if row["signals"] or row["verdict"] == Verdict.UNREAD
+    }
+    for each in account.stuck:
+        if not each.is_supervisor and (each.host, each.process.pid) not in told:
+            problems.append(Problem(each.message(), each.host))
+    if account.options.fail_on_orphans:
+        problems += _unhandled(found)
+    return problems
+
+
+def _unhandled(found: Mapping[str, Any]) -> list[Problem]:
+    """For a site that wants to hear of orphans that were only reported, and of stuck jobs."""
+    problems = []
+    left = [row for row in found["processes"] if row["verdict"] == Verdict.MEMBER and row["result"] != Fate.ENDED]
+    if left:
+        owners = shorten(", ".join(dict.fromkeys(row["job"] or row["launch"] for row in left)), 200)
+        hosts = shorten(fold({row["host"] for row in left}), 200)
+        problems.append(Problem(f"{count(len(left), 'orphan')} of {owners} on {hosts} not ended."))
+    return problems + [Problem(_stuck_line(job)) for job in found["stuck"]]
+
+
+def _notes(account: Account) -> list[str]:
+    search = account.search
+    notes = [account.report_only_reason] if account.report_only_reason else []
+    if search.foreign:
+        notes.append(f"{fold(search.foreign)}: not of this {search.scheduler.name} cluster, and left alone.")
+    if search.excluded:
+        notes.append(f"{fold(search.excluded)}: outside the limit, and left alone.")
+    if account.options.owner:
+        notes.append(f"Only {account.options.owner}'s processes were looked at.")
+    if account.drained:
+        notes.append(f"{fold(account.drained)}: drained.")
+    notes += [*search.observer.notes, *report.host_notes(account.plan, account.results)]
+    notes += [f"{each.host}: {each.message()}" for each in account.stuck if each.is_supervisor]
+    return [*notes, *search.fleet.notes(), *search.head.notes]
+
+
+def _stuck_line(job: Mapping[str, Any]) -> str:
+    return printable(f"job {job['job']} ({job['owner']}) is in {job['state']}, held by {fold(job['held_by'])}")
 
 
 def _groups(processes: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """By job and user, the greatest waste first."""
     groups: dict[tuple[str, ...], list[Mapping[str, Any]]] = {}
     for row in processes:
-        outcome = row["result"] if row["result"] != LEFT else "reported" if row["verdict"] != SPARED else SPARED
-        why = row["why"] if outcome == SPARED else ""
-        groups.setdefault((row["kind"], row["job"], row["launch"], row["user"], outcome, why), []).append(row)
-    summaries: list[dict[str, Any]] = [
-        {
-            **dict(zip(("kind", "job", "launch", "user", "result"), key)),
-            "why": rows[0]["why"],
-            "command": max(rows, key=lambda row: (row["cpu_seconds"], row["memory_bytes"]))["command"],
-            "processes": len(rows),
-            "hosts": list(dict.fromkeys(row["host"] for row in rows)),
-            "cpu_seconds": round(sum(row["cpu_seconds"] for row in rows), 2),
-            "memory_bytes": sum(row["memory_bytes"] for row in rows),
-            "gpus": sorted({f"{row['host']}:{device}" for row in rows for device in row["gpus"]}, key=natural),
-        }
-        for key, rows in groups.items()
-    ]
-    return sorted(summaries, key=lambda group: (group["result"] == SPARED, -group["cpu_seconds"]))
+        is_spared = _group_result(row) == Verdict.SPARED
+        key = row["kind"], row["job"], row["launch"], row["user"], _group_result(row), row["why"] if is_spared else ""
+        groups.setdefault(key, []).append(row)
+    summaries = map(_group, groups.values())
+    return sorted(summaries, key=lambda group: (group["result"] == Verdict.SPARED, -group["cpu_seconds"]))
 
 
-def _counts(result: Mapping[str, Any]) -> dict[str, int]:
-    rows = result["processes"]
-    orphans = [row for row in rows if row["verdict"] == MEMBER]
+def _group_result(row: Mapping[str, Any]) -> str:
+    if row["result"] != Fate.LEFT:
+        return str(row["result"])
+    return "spared" if row["verdict"] == Verdict.SPARED else "reported"
+
+
+def _group(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     return {
-        "orphaned_jobs": len({(row["job"], row["launch"]) for row in orphans}),
-        "orphans": len(orphans),
-        "strays": sum(row["verdict"] == STRAY for row in rows),
-        "spared": sum(row["verdict"] == SPARED for row in rows),
-        "ended": sum(row["result"] == ENDED for row in rows),
-        "survived": sum(row["result"] == SURVIVED for row in rows),
-        "files_removed": sum(row["result"] == REMOVED for row in result["files"]),
-        "stuck_jobs": len(result["stuck"]),
-        **{f"hosts_{key}": len(result["hosts"][key]) for key in ("asked", "reached", "unreachable", "failed")},
+        **{key: rows[0][key] for key in ("kind", "job", "launch", "user")},
+        "result": _group_result(rows[0]),
+        "why": rows[0]["why"],
+        "command": max(rows, key=lambda row: (row["cpu_seconds"], row["memory_bytes"]))["command"],
+        "processes": len(rows),
+        "hosts": list(dict.fromkeys(row["host"] for row in rows)),
+        "cpu_seconds": round(sum(row["cpu_seconds"] for row in rows), 2),
+        "memory_bytes": sum(row["memory_bytes"] for row in rows),
+        "gpus": sorted({f"{row['host']}:{device}" for row in rows for device in row["gpus"]}, key=natural),
     }
 
 
-def _summary(result: Mapping[str, Any]) -> str:
-    counts = result["counts"]
-    found = [count(counts[key], key[:-1]) for key in ("orphans", "strays") if counts[key]]
+def _counts(found: Mapping[str, Any]) -> dict[str, int]:
+    rows = found["processes"]
+    orphans = [row for row in rows if row["verdict"] == Verdict.MEMBER]
+    return {
+        "orphaned_jobs": len({(row["job"], row["launch"]) for row in orphans}),
+        "orphans": len(orphans),
+        "strays": sum(row["verdict"] == Verdict.STRAY for row in rows),
+        "spared": sum(row["verdict"] == Verdict.SPARED for row in rows),
+        "ended": sum(row["result"] == Fate.ENDED for row in rows),
+        "survived": sum(row["result"] == Fate.SURVIVED for row in rows),
+        "files_removed": sum(row["result"] == REMOVED for row in found["files"]),
+        "stuck_jobs": len(found["stuck"]),
+        "stuck_processes": len(found["stuck_processes"]),
+        **{f"hosts_{key}": len(found["hosts"][key]) for key in ("asked", "reached", "unreachable", "failed")},
+    }
+
+
+def _summary(found: Mapping[str, Any]) -> str:
+    counts = found["counts"]
+    kinds = [count(counts[key], key[:-1]) for key in ("orphans", "strays") if counts[key]]
+    if counts["stuck_processes"]:
+        kinds.append(count(counts["stuck_processes"], "stuck process", "stuck processes"))
     parts = [f"Reached {counts['hosts_reached']} of {count(counts['hosts_asked'], 'host')}"]
-    parts += [f"found {' and '.join(found)}"] if found else []
-    return ", ".join(parts + (cleanup.deeds(result) or ["ended nothing"])) + "."
+    parts += [f"found {' and '.join(kinds)}"] if kinds else []
+    return ", ".join(parts + (report.deeds(found) or ["ended nothing"])) + "."
 
 
 def title(group: Mapping[str, Any]) -> str:
+    """What a group of processes belongs to."""
     return str(group["job"] or group["launch"] or f"({group['kind']})")
 
 
-def lines(result: Mapping[str, Any]) -> list[str]:
+def lines(found: Mapping[str, Any], verbose: bool = False) -> list[str]:
+    """The result as text. With `verbose`, every step of each process's evidence."""
     cells = [
         (
             *(shorten(title(group), 40), group["user"], shorten(fold(group["hosts"]), 40), group["processes"]),
             *(span(group["cpu_seconds"]), size(group["memory_bytes"]), len(group["gpus"]), group["result"]),
             *(shorten(group["command"], 32), group["why"]),
         )
-        for group in result["groups"]
+        for group in found["groups"]
     ]
     header = ("JOB", "USER", "HOSTS", "PROCS", "CPU", "MEMORY", "GPUS", "RESULT", "COMMAND", "WHY")
-    stuck = [
-        printable(f"job {job['job']} ({job['owner']}) is in {job['state']}, held by {fold(job['held_by'])}")
-        for job in result["stuck"]
-    ]
+    stuck = [_stuck_line(job) for job in found["stuck"]]
+    chains = report.chain_lines(found["processes"]) if verbose else []
     groups = table(header, cells, right=header[3:7]) if cells else []
-    return cleanup.paragraphs([groups, stuck, cleanup.closing_lines(result)])
+    return report.paragraphs([groups, chains, stuck, report.closing_lines(found)])

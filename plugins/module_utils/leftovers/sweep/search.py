@@ -1,128 +1,141 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What a sweep sees: its hosts' processes, then the scheduler's listing, then launchers. It changes nothing."""
+"""What a sweep observes: its hosts' processes, then the scheduler's listing, then launchers. It changes nothing."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
 from ...decide.mpi.base import Launch
+from ...decide.observation import Observation
+from ...decide.rules import Rules
 from ...decide.runs import Run
 from ...decide.snapshot import Snapshot
-from ...decide.verdicts import Case
+from ...decide.stored_survey import StoredSurvey
 from ...errors import JobwardenError, SchedulerError, UsageError
 from ...hostlist import Names, fold
-from ...schedulers.base import Job, Scheduler, Selector
+from ...schedulers.base import Scheduler, Selector
 from .. import launches
-from ..cleanup.queue import with_uids
-from ..observe import Inquiry
-from ..targets import Rows, Sighting
-from . import suspects
+from ..observe import Observer, with_evidence_of
+from ..targets import Listing, RunSummary, with_uids
+from . import subjects
+from .options import SweepOptions
+from .subjects import Confirmation, Suspects
 
 
-class Canvass:
-    def __init__(self, scheduler: Scheduler, inquiry: Inquiry, rules: Case, readable: Sequence[str]) -> None:
-        self.scheduler, self.inquiry, self.rules, self.readable = scheduler, inquiry, rules, readable
-        self.head, self.fleet = scheduler.head, inquiry.fleet
+class Search:
+    def __init__(self, options: SweepOptions, scheduler: Scheduler, observer: Observer, rules: Rules) -> None:
+        self.options, self.scheduler, self.observer, self.rules = options, scheduler, observer, rules
+        self.head, self.fleet = scheduler.head, observer.fleet
+        self.uids = {self.head.uid(options.owner)} if options.owner else None
         self.hosts: list[str] = []  # those that we sweep; others may be read
         self.foreign: list[str] = []
         self.excluded: list[str] = []
-        self.jobs: list[Job] = []
+        self.surveys: list[StoredSurvey] = []
+        self.observation = Observation()
+        self.listing, self.listed_at = Listing(), 0.0
 
-    def observe(self, hosts: Sequence[str] | None, owner: str | None) -> None:
-        inquiry = self.inquiry
-        self.uids = {self.head.uid(owner)} if owner else None
+    def observe(self) -> tuple[Suspects, Confirmation]:
+        """Survey first and list afterwards, so that a job which starts in between is known."""
         if not self.scheduler.sees_every_job():
             raise SchedulerError(f"{self.scheduler.name} hides other users' jobs from {self.head.facts.who}")
-        self._choose_hosts(hosts)
-        self.records = [r for r in inquiry.recall(None) if not r.finished and r.uids <= (self.uids or r.uids)]
-        inquiry.adopt(self.records)
-
-        inquiry.survey(self.hosts, self.uids, with_site=True)
-        self._drop_foreign_hosts()
-        self.listed_at = self.head.now()
-        self.jobs = self.scheduler.jobs()
-        self._trace()
-        self.unlisted = {run for run in self.over if not self.rows.find(run)}
-        if self._read_launchers():
-            self._trace()
-
-    def _choose_hosts(self, named: Sequence[str] | None) -> None:
-        """Hosts go by the scheduler's names. One that it does not have belongs to another cluster, or to none."""
-        self.all_hosts = self.scheduler.hosts()
-        names = Names(self.all_hosts)
-        for host in self.all_hosts if named is None else named:
-            matches = names.matches(host) or names.matches(self.fleet.address(host))
-            (self.hosts if len(matches) == 1 else self.foreign).append(matches[0] if len(matches) == 1 else host)
-        self.excluded = [host for host in dict.fromkeys(self.hosts) if not self.fleet.may_signal(host)]
-        self.hosts = [host for host in dict.fromkeys(self.hosts) if self.fleet.may_signal(host)]
-        if not self.hosts:
+        self.hosts, self.excluded, self.foreign = self.fleet.select(self.options.hosts)
+        if not (self.hosts or self.options.sliced):
             others = f" ({fold(self.foreign)} are not among them)" if self.foreign else ""
             raise JobwardenError(f"none of {self.scheduler.name}'s hosts matched{others}")
+        self._recall()
+        self.observation = self.observer.survey(self.observation, self.hosts, self.uids, with_site=True)
+        self._drop_foreign_hosts()
+        self.listed_at = self.head.now()
+        self.listing = Listing(self.scheduler.jobs())
+
+        found = self._suspects()
+        unlisted = [run for run in found.runs if not self.listing.find(run)]
+        if hosts := self._hosts_to_read(found):
+            self._read(hosts)
+            found = self._suspects()
+        confirmation = self._confirm(found.runs)
+        for run in unlisted:
+            self._refuse_partial_listing(run, confirmation.listing, found.summaries.get(run, RunSummary()))
+        return found, confirmation
+
+    def _recall(self) -> None:
+        unfinished = [survey for survey in self.observer.stored_surveys(None) if not survey.finished]
+        self.surveys = [survey for survey in unfinished if self.uids is None or survey.uids <= self.uids]
+        self.observation = with_evidence_of(self.observation, self.surveys)
 
     def _drop_foreign_hosts(self) -> None:
-        for host, snapshot in list(self.inquiry.snapshots.items()):
-            if self._is_foreign(snapshot):
-                del self.inquiry.snapshots[host]
-                self.hosts.remove(host)
-                self.foreign.append(host)
-        if not self.hosts:
-            raise JobwardenError(f"{fold(self.foreign)} belong to another cluster")
+        snapshots = self.observation.snapshots
+        foreign = {host for host, snapshot in snapshots.items() if self._is_foreign(snapshot)}
+        if foreign:
+            self.foreign += foreign
+            self.hosts = [host for host in self.hosts if host not in foreign]
+            ours = {host: snapshot for host, snapshot in snapshots.items() if host not in foreign}
+            self.observation = self.observation._replace(snapshots=ours)
+            if not self.hosts:
+                raise JobwardenError(f"{fold(self.foreign)} belong to another cluster")
 
     def _is_foreign(self, snapshot: Snapshot) -> bool:
         name = self.scheduler.name
-        own = snapshot.site.clusters.get(name) if snapshot.site else None
-        kept = [process.traits.supervises for process in snapshot.processes if process.traits.supervises]
-        runs_others_jobs = any(run.scheduler == name and run.cluster for run in kept)
-        return runs_others_jobs or (own is not None and own not in map(str.lower, self.inquiry.clusters[name]))
+        configured = snapshot.site.clusters.get(name) if snapshot.site else None
+        if configured is not None and configured not in map(str.lower, self.observer.clusters[name]):
+            return True
+        supervised = filter(None, (process.traits.supervises for process in snapshot.processes))
+        return any(run.scheduler == name and run.cluster for run in supervised)
 
-    def _trace(self) -> None:
-        self.inquiry.trace()
-        self.rows = Rows(self.jobs)
-        self.seen = self.inquiry.sightings(self.rules)
-        self.over = suspects.over(self.seen, self.rows)
-        self.traces = suspects.unclaimed_launches(self.inquiry, self.over)
+    def _suspects(self) -> Suspects:
+        return subjects.suspects(self.observation, self.scheduler.name, self.listing, self.rules)
 
-    def _read_launchers(self) -> bool:
-        """Look at each launcher's host that does not show it, again and with its ports, in our slice or not."""
-        locator = launches.Locator(self.inquiry.snapshots)
+    def _read(self, hosts: Sequence[str]) -> None:
+        """Survey hosts again, or for the first time if they are outside this sweep. Those get no verdicts."""
+        observation = self.observer.survey(self.observation, hosts, self.uids, with_site=True, with_ports=True)
+        self.observation = observation._replace(witnesses=frozenset(observation.snapshots.keys() - set(self.hosts)))
+
+    def _hosts_to_read(self, found: Suspects) -> list[str]:
+        """Each launcher's host that does not show it, and each host that can date a requeued job's new run."""
+        snapshots = self.observation.snapshots
+        locator = launches.Locator(snapshots)
         hosts, elsewhere = set(), []
-        for trace in self.traces:
-            host = locator.find(trace.launch)
+        for summary in found.launches:
+            host = locator.find(summary.launch)
             if host is None:
-                elsewhere.append(trace.launch)
-            elif not launches.shows_launcher(trace, self.inquiry.snapshots[host]):
+                elsewhere.append(summary.launch)
+            elif not launches.shows_launcher(summary, snapshots[host]):
                 hosts.add(host)
-        hosts.update(self._named_by(elsewhere))
-        # Only the new run's supervisor can say since when a requeued job's processes are alive.
-        requeued = [job for run in self.over if (job := self.rows.find(run)) and job.alive and job.hosts]
-        hosts.update({job.hosts[0] for job in requeued} - self.inquiry.snapshots.keys())
-        hosts.difference_update(self.foreign)
-        self.inquiry.survey(sorted(hosts), self.uids, with_site=True, with_ports=True)
-        return bool(hosts)
+        hosts.update(self._hosts_named_by(elsewhere))
+        for job in filter(None, map(self.listing.find, found.runs)):
+            if job.alive and job.hosts:
+                hosts.update(set(self.fleet.machines(job.hosts[:1])) - snapshots.keys())
+        return sorted(hosts.difference(self.foreign))
 
-    def _named_by(self, elsewhere: Sequence[Launch]) -> Iterator[str]:
+    def _hosts_named_by(self, elsewhere: Sequence[Launch]) -> Iterator[str]:
         """A process names its launcher's host, so we go only where the scheduler or the inventory would send us."""
+        if not elsewhere:
+            return
         numeric = {text for launch in elsewhere if launches.addresses(launch) for text in launch.hosts.split(",")}
         resolved = self.head.call("host_names", addresses=sorted(numeric)) if numeric else {}
-        directories = [Names(some) for some in (self.all_hosts, [self.head.facts.hostname], self.readable)]
-        for spelling in {launch.hosts for launch in elsewhere}.union(*resolved.values()):
-            yield from next(filter(None, (names.matches(spelling) for names in directories)), ())
+        spellings = {launch.hosts for launch in elsewhere}.union(numeric, *resolved.values())
+        selected = self.fleet.select(spellings)
+        yield from [*selected.hosts, *selected.excluded]
+        head, others = Names([self.head.facts.hostname]), Names(self.options.readable)
+        for spelling in selected.foreign:
+            yield from head.matches(spelling) or others.matches(spelling)
 
-    def confirm(self) -> tuple[Rows, float, list[Run]]:
+    def _confirm(self, runs: Sequence[Run]) -> Confirmation:
         """Ask again, by id, about every run that seems to be over. A listing can hide a job; a question cannot."""
         selectors: dict[Run, Selector] = {}
-        for run in self.over:
+        for run in runs:
             try:
                 selectors[run] = self.scheduler.parse_id(run.job)
             except UsageError:  # no id that we could ask about, so not known to be gone
                 continue
         listed_at = self.head.now()
-        rows = Rows(with_uids(self.scheduler.jobs(list(set(selectors.values()))), self.head) if selectors else [])
-        for run in self.unlisted:
-            job = rows.find(run)
-            if not job or not job.alive or job.restarts:
-                continue
-            # Submission times are in whole seconds. A supervisor's age is finer.
-            if min((job.submitted or 0) + 1, self.seen.get(run, Sighting()).kept_since) < self.listed_at:
-                raise SchedulerError(f"{self.scheduler.name} has job {job.id} but left it out of its listing")
-        return rows, listed_at, list(selectors)
+        jobs = self.scheduler.jobs(list(set(selectors.values()))) if selectors else []
+        return Confirmation(list(selectors), Listing(with_uids(jobs, self.head)), listed_at)
+
+    def _refuse_partial_listing(self, run: Run, by_id: Listing, summary: RunSummary) -> None:
+        job = by_id.find(run)
+        if job is None or not job.alive or job.restarts:
+            return
+        # Submission times are in whole seconds. A supervisor's age is finer.
+        if min((job.submitted or 0) + 1, summary.supervised_since) < self.listed_at:
+            raise SchedulerError(f"{self.scheduler.name} has job {job.id} but left it out of its listing")

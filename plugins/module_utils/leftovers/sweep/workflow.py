@@ -1,210 +1,218 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A sweep: survey first, ask the scheduler afterwards, confirm, and only then end what is proven to be an orphan."""
+"""A sweep: observe, decide, check the brakes, end what is proven to be an orphan, and report."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 from typing import Any
 
+from ...decide.observation import Observation
+from ...decide.outcome import Fate
+from ...decide.plan import decide
+from ...decide.rules import Doubt, HostRules, Rules
 from ...decide.runs import Run
-from ...decide.verdicts import MEMBER, STRAY, Case, Finding
+from ...decide.snapshot import Identity
+from ...decide.subjects import Subject
+from ...decide.tracing import Trace, trace
 from ...errors import JobwardenError, UsageError
 from ...hosts.fleet import Fleet
-from ...node import reaper
-from ...node.reaper import Outcome
 from ...query import compile_query
-from ...schedulers.base import Scheduler
+from ...schedulers.base import Scheduler, State
 from ...text import count
-from .. import brakes
-from .. import report as cleanup_report
-from ..cleanup.queue import with_uids
-from ..observe import Inquiry
-from . import report, suspects
+from .. import brakes, exempt_rules, stuck
+from ..end import Problem, Results, end, log
+from ..observe import Observer, with_files_of
+from ..report import outcomes, user_names
+from ..targets import with_uids
+from . import report, subjects
 from .options import SweepOptions
-from .search import Canvass
+from .search import Search
+
+_DRAIN_REASON = "jobwarden: a process left by a job would not die"
+# For the supervisor of a job that has only just ended to exit.
+_EXIT_TIME = 1
 
 
-def sweep(order: SweepOptions, scheduler: Scheduler, fleet: Fleet) -> dict[str, Any]:
+def sweep(options: SweepOptions, scheduler: Scheduler, fleet: Fleet) -> dict[str, Any]:
     """A wrong call is raised. Every other failure is in the result, so that monitoring sees it."""
-    order.check()
-    return _Sweep(order, scheduler, fleet).run()
+    options.check()
+    if options.drain and not scheduler.can_drain:
+        raise UsageError(f"jobwarden cannot drain a node under {scheduler.name}. Nothing was changed.")
+    fleet.use(scheduler)
+    return _Sweep(options, scheduler, fleet).run()
 
 
 class _Sweep:
-    def __init__(self, order: SweepOptions, scheduler: Scheduler, fleet: Fleet) -> None:
-        self.order, self.scheduler, self.fleet = order, scheduler, fleet
-        self.head = scheduler.head
-        self.brakes = order.brakes("")
-        self.rules = [compile_query(rule) for rule in self.brakes.exempt_rules]
-        self.began = self.head.now()
-        self.inquiry = Inquiry(scheduler, fleet)
-        self.case = Case({}, self.head.facts.settings["min_uid"])
-        self.canvass = Canvass(scheduler, self.inquiry, self.case, order.readable)
-        self.findings: dict[str, list[Finding]] = {}
-        self.restraint = ""
+    def __init__(self, options: SweepOptions, scheduler: Scheduler, fleet: Fleet) -> None:
+        self.options, self.scheduler, self.fleet, self.head = options, scheduler, fleet, scheduler.head
+        self.site_brakes = brakes.SiteBrakes(self.head)
+        self.observer = Observer(scheduler, fleet)
+        # A host that is not given rules of its own has nothing to end.
+        report_only = HostRules(enforce=False, unattended=True)
+        self.rules = Rules(min_uid=self.head.facts.settings["min_uid"], other_hosts=report_only, names_strays=False)
+        self.search = Search(options, scheduler, self.observer, self.rules)
+        self.plan = decide(Observation(), self.rules)
+        self.users: Mapping[int, str] = {}
+        self.stuck: list[stuck.Stuck] = []
+        self.results = Results()
+        self.problems: list[Problem] = []
+        self.report_only_reason = ""
         self.drained: list[str] = []
 
     def run(self) -> dict[str, Any]:
         try:
-            self._observe()
+            self._check_brakes()
+            self.suspects, self.confirmation = self.search.observe()
             self._decide()
             self._act()
         except UsageError:
             raise
         except JobwardenError as error:
-            nothing = "" if "nothing was ended" in str(error) or self.inquiry.kept else " Nothing was ended."
-            self.inquiry.problems.append((None, f"{str(error).rstrip('.')}.{nothing}"))
-        return self._result()
+            self._note_failure(str(error))
+        except KeyboardInterrupt:
+            self._note_failure("Interrupted")
+            self.results = self.results._replace(interrupted=True)
+        return report.result(self._account())
 
-    # Observe
+    def _note_failure(self, cause: str) -> None:
+        message = cause.rstrip(".") + "."
+        if not (self.results.hosts or self.results.unanswered or "nothing was ended" in cause):
+            message += " Nothing was ended."
+        self.problems.append(Problem(message))
 
-    def _observe(self) -> None:
-        order = self.order
-        exemptions = brakes.exemptions(
-            self.head, self.brakes.exempt_users, self.brakes.exempt_groups, self.brakes.exempt_commands
-        )
-        # A rule can speak only for processes that the survey saw, so with rules none born later is ended.
-        youngest = self.began - self.brakes.min_age if self.brakes.min_age or self.rules else math.inf
-        self.case = self.case._replace(exemptions=exemptions, youngest=youngest)
-        self.canvass.observe(order.hosts, order.owner)
+    def _check_brakes(self) -> None:
+        """A mistyped exemption must show in a trial too, before there is anything to end."""
+        for host in self.fleet.select(self.options.hosts).hosts[:1]:
+            first = self.options.brakes(host)
+            for rule in first.exempt_rules:
+                compile_query(rule)
+            self.site_brakes.check(first)
 
     # Decide
 
     def _decide(self) -> None:
-        inquiry, canvass = self.inquiry, self.canvass
-        rows, listed_at, runs = canvass.confirm()
-        stored = {target.run: target for record in canvass.records for target in record.targets}
-        found = suspects.jobs_that_are_gone(runs, canvass.seen, rows, listed_at, stored)
-        for run in runs:
-            if run not in found and not rows.find(run):
-                inquiry.warnings.append(
+        search, suspects = self.search, self.suspects
+        # A stored survey's files are the job's own for as long as the job is alive.
+        over = [survey for survey in search.surveys if all(self._is_over(each.subject) for each in survey.targets)]
+        observation = with_files_of(search.observation, over)
+        jobs = with_uids([job for job in search.listing.jobs if job.hosts], self.head) if suspects.launches else []
+        stored = {target.subject: target for survey in search.surveys for target in survey.targets}
+        chosen = subjects.choose(observation, suspects, self.confirmation, jobs, stored, self.rules)
+
+        traced = suspects.traced if chosen.observation is observation else trace(chosen.observation)
+        rules = self.rules._replace(targets=chosen.targets)
+        rules = rules.with_host_rules(self._host_rules(chosen.observation, traced, rules, chosen.doubts))
+        self.plan = exempt_rules.apply(decide(chosen.observation, rules, traced), self.options.brakes, self.head)
+        self.users = user_names(self.plan, self.head)
+        self.stuck = self._stuck()
+        for run in self.confirmation.runs:
+            if run not in chosen.targets and not self.confirmation.listing.find(run):
+                self.observer.notes.append(
                     f"Job {run} is not listed, but had a live shepherd or step daemon and was spared."
                 )
-        self.gone = {run for run in stored if not ((job := rows.find(run) or canvass.rows.find(run)) and job.alive)}
-        # A stored survey's files are the job's own for as long as the job is alive.
-        inquiry.adopt_files(record for record in canvass.records if all(t.run in self.gone for t in record.targets))
 
-        traces = [
-            trace
-            for trace in canvass.traces
-            if all(run in found and found[run].latest == math.inf for run in trace.claims)
-        ]
-        jobs = with_uids([job for job in canvass.jobs if job.hosts], self.head) if traces else []
-        orphaned, doubts = suspects.launches_that_are_gone(inquiry, traces, jobs, canvass.seen, self.case)
-        swept = [host for host in canvass.hosts if host in inquiry.snapshots]
-        strays = suspects.strays(inquiry, swept, self.case, doubts)
-        self.case = self.case._replace(targets={**found, **orphaned, **strays})
-        if (traces or strays) and not self.case.earliest:
-            inquiry.trace()
-        self._exempt_by_rule(swept)
-        self.findings = inquiry.judge(self.case, swept)
-        for host, finding in doubts:
-            if host in self.findings:
-                inquiry.outcomes[host].append(Outcome.of(finding, reaper.LEFT))
-        self.reported = {host: list(outcomes) for host, outcomes in inquiry.outcomes.items()}
+    def _is_over(self, subject: Subject) -> bool:
+        if not isinstance(subject, Run):
+            return False
+        job = self.confirmation.listing.find(subject) or self.search.listing.find(subject)
+        return job is None or not job.alive
 
-    def _exempt_by_rule(self, hosts: Sequence[str]) -> None:
-        if not self.rules or not self.case.exemptions:
-            return
-        inquiry = self.inquiry
-        if self.case.earliest:
-            inquiry.trace(self.case.earliest)
-        suspected = {
-            host: [
-                Outcome.of(Finding(process, MEMBER, claim.why, claim.run), reaper.LEFT)
-                for process in inquiry.snapshots[host].processes
-                for claim in [c for c in inquiry.standings[host][process.pid].claims if c.run in self.case.targets][:1]
-            ]
-            for host in hosts
-        }
-        exempt = [
-            (inquiry.snapshots[host].hostname, outcome.pid, outcome.start)
-            for host, outcome, row in cleanup_report.rows(suspected, self.head, self.case)
-            if any(_is_true(rule, report.relabel(row, outcome)) for rule in self.rules)
-        ]
-        self.case = self.case._replace(exemptions=self.case.exemptions._replace(processes=exempt))
+    def _host_rules(
+        self, observation: Observation, traced: Trace, rules: Rules, doubts: Mapping[str, Mapping[Identity, Doubt]]
+    ) -> dict[str, HostRules]:
+        """Only for hosts that have suspects: an inventory is slow to ask."""
+        by_host = {}
+        for host in observation.hosts:
+            distinct = {id(found): found for found in traced.processes[host].values()}.values()
+            has_suspects = any(each.subject in rules.targets for found in distinct for each in found.evidence)
+            if has_suspects or host in doubts or observation.files.get(host):
+                own = self.site_brakes.rules_for(self.options.brakes(host), observation.snapshots[host].settings)
+                by_host[host] = own._replace(doubts=doubts.get(host, {}))
+        return by_host
+
+    def _stuck(self) -> list[stuck.Stuck]:
+        """A supervisor counts only if its job is over and it does not exit in a moment."""
+        confirmed = set(self.confirmation.runs)
+
+        def is_leaving(run: Run) -> bool:
+            job = self.search.listing.find(run)
+            return (run in confirmed and self._is_over(run)) or (job is not None and job.state is State.ENDING)
+
+        found = list(stuck.find(self.plan, is_leaving))
+        supervisors: dict[str, list[Identity]] = {}
+        for each in found:
+            if each.is_supervisor and each.run and self._is_over(each.run):
+                supervisors.setdefault(each.host, []).append(each.process.identity)
+        gone = self.observer.wait_for_exit(supervisors, _EXIT_TIME)
+        lingering = {(host, identity) for host in gone if not gone[host] for identity in supervisors[host]}
+        return [each for each in found if not each.is_supervisor or (each.host, each.process.identity) in lingering]
 
     # Act
 
     def _act(self) -> None:
-        order, inquiry = self.order, self.inquiry
-        doomed = {
-            host: {f.run for f in findings if f.verdict == MEMBER and f.run and self._ends(f.run)}
-            for host, findings in self.findings.items()
-        }
-        orphaned = {self._whole_job(run) for runs in doomed.values() for run in runs}
-        if len(orphaned) > order.max_jobs:
-            cause = f"{count(len(orphaned), 'job')} seem to have orphans, more than max_jobs ({order.max_jobs})"
-            raise JobwardenError(f"{cause}. That looks like a wrong listing: check it, then raise max_jobs")
-        self.restraint = brakes.restraint(self.scheduler, order.trust_unproven)
-        if order.dry_run or self.restraint:
+        self._refuse_too_many_jobs()
+        self.report_only_reason = brakes.report_only_reason(self.scheduler, self.options.trust_unproven)
+        if self.options.dry_run or self.report_only_reason:
             return
-        case = self.case._replace(targets={run: t for run, t in self.case.targets.items() if self._ends(run)})
-        inquiry.reap(case, [host for host, runs in doomed.items() if runs or inquiry.files.get(host)], order.grace)
-        for host in inquiry.kept:  # a reap reports only on its own case
-            acted = {(outcome.pid, outcome.start) for outcome in inquiry.outcomes[host] if outcome.run}
-            rest = [
-                o for o in self.reported[host] if not (o.run and self._ends(o.run)) and (o.pid, o.start) not in acted
-            ]
-            inquiry.outcomes[host] = [outcome for outcome in inquiry.outcomes[host] if outcome.run] + rest
-        self._finish_records()
-        self._drain()
+        hosts = [host for host in self.plan.findings if self.plan.to_end(host) or self.plan.files(host)]
+        self.results = end(self.plan, hosts, self.observer, self.options.grace)
+        if not self.results.interrupted:
+            self._finish_surveys()
+            self._drain()
 
-    def _ends(self, run: Run) -> bool:
-        return run.scheduler != suspects.STRAYS or self.brakes.kill_strays
+    def _refuse_too_many_jobs(self) -> None:
+        subjects = {finding.subject for host in self.plan.findings for finding in self.plan.to_end(host)}
+        orphaned = {self._whole_job(subject) for subject in subjects if subject}
+        if len(orphaned) > self.options.max_jobs:
+            cause = f"{count(len(orphaned), 'job')} seem to have orphans, more than max_jobs ({self.options.max_jobs})"
+            raise JobwardenError(f"{cause}. That looks like a wrong listing: check it, then raise max_jobs")
 
-    def _whole_job(self, run: Run) -> tuple[str, str]:
+    def _whole_job(self, subject: Subject) -> Subject | str:
         """An array's tasks count as one job."""
-        seen = self.canvass.seen
-        if run in seen and (job := self.canvass.rows.find(run)):
-            return run.scheduler, job.number
-        arrays = seen[run].arrays if run in seen else ()
-        return run.scheduler, min((array.job for array in arrays), default=run.job)
+        if not isinstance(subject, Run):
+            return subject
+        if job := self.search.listing.find(subject):
+            return job.number
+        return min((array.job for array in self.suspects.summaries[subject].arrays), default=subject.job)
 
-    def _finish_records(self) -> None:
-        outcomes = self.inquiry.outcomes
-        left = {o.run for some in outcomes.values() for o in some if o.result != reaper.ENDED}
+    def _finish_surveys(self) -> None:
+        left = {each.finding.subject for _, each in outcomes(self.plan, self.results) if each.fate is not Fate.ENDED}
+        swept = self.plan.findings.keys() - self.fleet.failures.keys()
         done = [
-            record.name
-            for record in self.canvass.records
-            if record.name and all(target.run in self.gone and target.run not in left for target in record.targets)
-            if all(host in outcomes and host not in self.fleet.failures for host in record.hosts)
+            survey.name
+            for survey in self.search.surveys
+            if survey.name and swept.issuperset(survey.hosts)
+            if all(self._is_over(target.subject) and target.subject not in left for target in survey.targets)
         ]
         if done:
             self.head.call("store", records=[], finish=done)
 
     def _drain(self) -> None:
-        outcomes = self.inquiry.outcomes
-        hosts = [host for host, some in outcomes.items() if any(outcome.result == reaper.SURVIVED for outcome in some)]
-        if self.order.drain and hosts:
-            reason = "jobwarden: a process left by a job would not die"
-            self.scheduler.drain(hosts, reason)
-            self.drained = hosts
-            self.inquiry.log([{"event": "drain", "who": self.head.facts.who, "host": h, "why": reason} for h in hosts])
+        if not self.options.drain:
+            return
+        hosts = {host for host, outcome in outcomes(self.plan, self.results) if outcome.fate is Fate.SURVIVED}
+        hosts.update(each.host for each in self.stuck if not each.is_supervisor and self._may_change(each.host))
+        if hosts:
+            self.scheduler.drain(sorted(hosts), _DRAIN_REASON)
+            self.drained = sorted(hosts)
+            self.problems += log(self.head, [{"event": "drain", "host": host, "why": _DRAIN_REASON} for host in hosts])
 
-    def _result(self) -> dict[str, Any]:
-        # The verdicts' own strays are a cleanup's. Ours are targets.
-        for outcomes in self.inquiry.outcomes.values():
-            outcomes[:] = [outcome for outcome in outcomes if outcome.verdict != STRAY]
-        facts = report.Facts(
-            hosts=self.canvass.hosts,
-            foreign=self.canvass.foreign,
-            excluded=self.canvass.excluded,
-            owner=self.order.owner,
-            jobs=self.canvass.jobs,
-            holders=self.scheduler.holders,
+    def _may_change(self, host: str) -> bool:
+        snapshot = self.plan.observation.snapshots[host]
+        return self.options.brakes(host).enforce and snapshot.settings.enforce and not snapshot.paused
+
+    # Report
+
+    def _account(self) -> report.Account:
+        return report.Account(
+            options=self.options,
+            search=self.search,
+            plan=self.plan,
+            results=self.results,
+            users=self.users,
+            stuck=self.stuck,
+            problems=self.problems,
             drained=self.drained,
-            restraint=self.restraint,
-            began=self.began,
-            dry_run=self.order.dry_run,
-            kill_strays=self.brakes.kill_strays,
-            max_unreachable=self.order.max_unreachable,
+            report_only_reason=self.report_only_reason,
+            began=self.site_brakes.began,
         )
-        return report.sweep(self.inquiry, self.case, facts)
-
-
-def _is_true(rule: Callable[[Any], Any], row: Any) -> bool:
-    """By JMESPath's own standard, in which 0 is true."""
-    value = rule(row)
-    return value is not None and value is not False and value not in ("", [], {})

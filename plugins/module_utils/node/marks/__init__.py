@@ -4,3 +4,8 @@
 from . import gridengine, loadleveler, local, lsf, others, pbs, slurm
 
 ALL = (gridengine.MARKS, slurm.MARKS, local.MARKS, pbs.MARKS, lsf.MARKS, loadleveler.MARKS, *others.MARKS)
+
+
+def has_supervisors(scheduler: str) -> bool:
+    """Whether the scheduler's parent of a job's processes can be recognised."""
+    return any(each.supervisors for each in ALL if each.scheduler == scheduler)

@@ -30,6 +30,7 @@ class Slurm(Scheduler):
     name = "slurm"
     proven = True
     shows_deletion = True
+    can_force = False
     node_commands = (whereabouts.COMMAND,)
 
     def __init__(self, head: Head) -> None:

@@ -1,8 +1,8 @@
 # ruff: noqa: E501
 import pytest
-from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.evidence import Known
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.evidence import Evidence, Kind, RememberedProcess
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.link_evidence import LinkEvidence
 from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.mpi import openmpi
-from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.offers import Claim, Offer
 from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.runs import Run
 
 from tests.unit.tables import ALICE, BOB, JOB, OTHER, STARTED, Host, case, judge, members, variables
@@ -111,7 +111,7 @@ def test_stored_link_does_not_reach_a_later_connection_from_the_same_port():
     old = host.add("rank", env={"SSH_CONNECTION": CONNECTION})
     child = host.add("helper", old, env={"SSH_CONNECTION": CONNECTION}, born=STARTED + 900)
     host.add("rsync", env={"SSH_CONNECTION": CONNECTION}, born=STARTED + 900)
-    links = {f"{ALICE} ssh {CONNECTION}": (Offer((Claim(JOB, "ssh", True),), until=STARTED + 100),)}
+    links = {f"{ALICE} ssh {CONNECTION}": (LinkEvidence((Evidence(JOB, Kind.CONNECTION, True),), until=STARTED + 100),)}
     assert members([host], links=links) == {("node1", old), ("node1", child)}
 
 
@@ -119,8 +119,10 @@ def test_stored_link_does_not_reach_a_later_connection_from_the_same_port():
 def test_remembered_process_must_be_the_very_same(changed):
     host = Host()
     pid = host.add("sleep")
-    entry = Known(pid, host.stats[pid].start, ALICE, Claim(JOB, "was kept", True), "boot")._replace(**changed)
-    assert bool(members([host], known={"node1": [entry]})) == (not changed)
+    entry = RememberedProcess(pid, host.stats[pid].start, ALICE, Evidence(JOB, Kind.SUPERVISOR, True), "boot")._replace(
+        **changed
+    )
+    assert bool(members([host], remembered={"node1": [entry]})) == (not changed)
 
 
 def test_run_that_we_did_not_delete_keeps_all_that_is_younger_than_its_step_daemon():
@@ -141,7 +143,7 @@ def test_later_run_of_a_deleted_job_is_spared():
 def test_inherited_variables_are_excused_only_when_the_job_is_known_to_have_them():
     host = Host()
     host.add("rank", env={**variables(JOB), "PBS_JOBID": "5.server"})
-    named = host.snapshot().processes[-1].traits.names
+    named = host.snapshot().processes[-1].traits.named_jobs
     assert members([host]) == set()
     assert members([host], case(inherited=tuple(run for run in named if run != JOB))) != set()
 
@@ -198,7 +200,7 @@ def test_daemon_that_is_meant_to_last_needs_evidence_of_its_own():
 def test_lam_session_names_its_job():
     host = Host()
     host.add("lamd -H 10.0.0.1 -P 4001 -n 1 -o 0 -sessionsuffix sge-7-3")
-    assert host.snapshot().processes[-1].traits.names == (Run("gridengine", "7", "3"),)
+    assert host.snapshot().processes[-1].traits.named_jobs == (Run("gridengine", "7", "3"),)
 
 
 def test_open_mpi_5_launch_whose_launcher_has_the_same_pid_is_spared():

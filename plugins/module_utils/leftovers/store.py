@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Keep the evidence of a Plan on disk, since acting on the Plan destroys it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..decide.link_evidence import LinkEvidence, belonging_to
+from ..decide.observation import Observation
+from ..decide.rules import Target
+from ..decide.runs import Run
+from ..decide.stored_survey import StoredSurvey
+from ..schedulers.base import Selector
+from .observe import Observer
+
+# How long after it is stored a link may still reach new processes.
+_LINK_LIFE = 120
+
+
+def survey_of(
+    observer: Observer,
+    known: Observation,
+    selector: Selector,
+    targets: Sequence[Target],
+    hosts: Sequence[str],
+    wait: float,
+) -> StoredSurvey:
+    """What is `known` about some targets. `wait` is how long the job may rightly go on."""
+    runs, uids = {target.subject for target in targets}, {target.uid for target in targets}
+    until = observer.head.now() + wait + _LINK_LIFE
+    links = {
+        link: tuple(_stored(each, until) for each in known.links[link]) for link in belonging_to(known.links, runs)
+    }
+    remembered, files = {}, {}
+    for host in hosts:
+        entries = [entry for entry in known.remembered.get(host, ()) if entry.evidence.subject in runs]
+        remembered[host] = [entry._replace(until=min(entry.until, until)) for entry in entries]
+        files[host] = sorted((uid, path) for uid, path in known.files.get(host, ()) if uid in uids)
+    name = observer.cluster.name
+    return StoredSurvey(
+        name, observer.clusters[name], selector.id, selector.number, targets, hosts, links, remembered, files
+    )
+
+
+def _stored(passed_on: LinkEvidence, until: float) -> LinkEvidence:
+    of_jobs = tuple(each for each in passed_on.evidence if isinstance(each.subject, Run))
+    return passed_on._replace(evidence=of_jobs, until=min(passed_on.until, until))
