@@ -1,5 +1,6 @@
 #!/usr/bin/python3
-"""The commands of the schedulers that cannot be installed, as far as their manuals describe them.
+"""The commands of the schedulers that are not packaged. PBS and Torque answer with what real servers were recorded
+saying, and the others as far as their manuals describe them.
 
 It is called under each command's name from a directory named after the scheduler. A job runs at once, on this host.
 """
@@ -23,7 +24,7 @@ COMMANDS = {
 }
 # For each: the directive that names a job, the reply to a submission, and the job's variables. N is its number.
 SUBMISSION = {
-    "pbs": (r"#PBS -N (\S+)", "N.head.lab.test", "PBS_JOBID=N.head.lab.test PBS_ENVIRONMENT=PBS_BATCH"),
+    "pbs": (r"#PBS -N (\S+)", "N.head", "PBS_JOBID=N.head PBS_ENVIRONMENT=PBS_BATCH"),
     "torque": (r"#PBS -N (\S+)", "N.head", "PBS_JOBID=N.head PBS_ENVIRONMENT=PBS_BATCH PBS_VERSION=TORQUE-6.1.3"),
     "moab": (r"#MSUB -N (\S+)", "\nMoab.N", "MOAB_JOBID=Moab.N PBS_JOBID=9N.head PBS_ENVIRONMENT=PBS_BATCH"),
     "lsf": (r"#BSUB -J (\S+)", "Job <N> is submitted to default queue <normal>.", "LSB_JOBID=N LSB_JOBINDEX=0"),
@@ -33,9 +34,8 @@ SUBMISSION = {
         "LOADL_STEP_ID=head.lab.test.N.0",
     ),
 }
+RECORDED = {"pbs": "openpbs", "torque": "torque"}
 HOSTS = {
-    "pbs": "head\n     resources_available.host = head\n",
-    "torque": "<Data><Node><name>head</name></Node></Data>",
     "moab": '<Data><node NODEID="GLOBAL"/><node NODEID="head"/></Data>',
     "lsf": "HOST_NAME STATUS\nhead ok",
     "loadleveler": "head",
@@ -46,9 +46,37 @@ def numbered(text, number):
     return re.sub(r"(?<![A-Z])N(?![A-Z])", str(number), text)
 
 
+def recorded(scheduler, command):
+    """A real server's reply, with this host in place of its nodes."""
+    reply = json.loads(Path(f"/srv/recorded/{RECORDED[scheduler]}.json").read_text())["replies"][command]
+    return {**reply, "stdout": re.sub(r"node\d", "head", "".join(reply["stdout"]))}
+
+
+def replay(scheduler, command):
+    reply = recorded(scheduler, command)
+    sys.stdout.write(reply["stdout"])
+    sys.stderr.write(reply["stderr"])
+    sys.exit(reply["status"])
+
+
+def replayed_listing(scheduler, jobs):
+    """The recorded row of a running job, once for each of ours, with that one's id, name, owner, place and times."""
+    whole = recorded(scheduler, " ".join(["qstat", *(["-f", "-w"] if scheduler == "pbs" else ["-x"]), "-t"]))["stdout"]
+    row = re.search(r"Job Id: .*?\n\n|<Job>.*?</Job>", whole, re.DOTALL)[0]
+    rows = ""
+    for job in jobs:
+        own = row.replace("0.head", f"{job['number']}.head").replace("/home/alice", job["cwd"])
+        own = own.replace("running", job["name"]).replace("alice@", f"{job['user']}@")
+        own = re.sub(r"(?<=time>)\d{10}", str(job["time"]), own)
+        rows += re.sub(r"(?<=time = )\w{3} .*", job["date"], own)
+    return rows if scheduler == "pbs" else f'<?xml version="1.0"?>\n<Data>{rows}</Data>'
+
+
 def submit(scheduler, spool):
     script = sys.stdin.buffer.read() if scheduler == "lsf" else Path(sys.argv[-1]).read_bytes()
     if b"nowhere" in script:
+        if scheduler in RECORDED:
+            replay(scheduler, "unknown queue")
         sys.exit("there is no queue nowhere")
     naming, reply, variables = SUBMISSION[scheduler]
     number = len(list(spool.glob("*.json"))) + 1
@@ -73,19 +101,8 @@ def listing(scheduler, jobs):
     def each(template):
         return "".join(template.format(**job) for job in jobs)
 
-    if scheduler == "pbs":
-        return each(
-            "Job Id: {number}.head.lab.test\n    Job_Name = {name}\n    Job_Owner = {user}@head\n    job_state = R\n"
-            "    ctime = {date}\n    exec_host = head/0\n    Output_Path = head:{cwd}/job.\n\terror\n"
-            "    stime = {date}\n\n"
-        )
-    if scheduler == "torque":
-        rows = each(
-            "<Job><Job_Id>{number}.head</Job_Id><Job_Name>{name}</Job_Name><Job_Owner>{user}@head</Job_Owner>"
-            "<job_state>R</job_state><ctime>{time}</ctime><exec_host>head/0</exec_host>"
-            "<Output_Path>head:{cwd}/job.error</Output_Path><start_time>{time}</start_time></Job>"
-        )
-        return rows and f"<Data>{rows}</Data>"
+    if scheduler in RECORDED:
+        return replayed_listing(scheduler, jobs)
     if scheduler == "moab":
         rows = each(
             '<job JobID="Moab.{number}" DRMJID="9{number}.head" JobName="{name}" User="{user}" State="Running" '
@@ -114,9 +131,12 @@ def main():
     role = COMMANDS[scheduler].index(called.name)
     if role == 0:
         submit(scheduler, spool)
+    elif called.name == "pbsnodes" or (called.name == "qstat" and sys.argv[1] in ("-B", "-Q")):
+        replay(scheduler, " ".join([called.name, *sys.argv[1:]]))
+    elif called.name == "qstat" and sys.argv[1].isdigit():
+        sys.exit("\n".join(f"qstat: Unknown Job Id Error {number}.head" for number in sys.argv[1:]))
     elif role == 1:
-        server = "Server: head.lab.test\n    query_other_jobs = True"
-        print(server if "-B" in sys.argv else listing(scheduler, list(running(spool))))
+        print(listing(scheduler, list(running(spool))))
     elif role == 2:
         numbers = {int(re.search(r"\d+", word)[0]) for word in sys.argv[1:] if word[0] != "-"}
         for job in running(spool):

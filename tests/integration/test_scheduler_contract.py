@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
+import shutil
 from pathlib import Path
 
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers import NAMES
 
 from tests.integration.stand_in import COMMANDS
-from tests.lab.cluster import wait_until
+from tests.lab.cluster import ROOT, wait_until
 
 LAB = {"nodes": 1}
 AWKWARD = ["a b", "", "it's", '"q"', "$HOME `id` *", "x\n#$ -N y\n#SBATCH -J y\n# @ queue\n#BSUB -J y", "\\", "é\udce9"]
@@ -17,6 +19,7 @@ AWKWARD = ["a b", "", "it's", '"q"', "$HOME `id` *", "x\n#$ -N y\n#SBATCH -J y\n
 @pytest.fixture(scope="module", autouse=True)
 def stand_ins(lab):
     lab.write("/srv/stand_in.py", Path(__file__).with_name("stand_in.py").read_text())
+    shutil.copytree(ROOT / "tests/recorded", lab.file("/srv/recorded"))
     for scheduler, commands in COMMANDS.items():
         lab.file(f"/srv/{scheduler}").mkdir()
         for command in commands:
@@ -69,7 +72,7 @@ def test_job_is_listed_then_cancelled_with_what_it_left_and_its_neighbour_is_spa
     assert listed.keys() == {"doomed", "neighbour"}
     assert (listed["doomed"]["state"], listed["doomed"]["owner"]) == ("running", "alice")
     assert desk("jobs", doomed)["jobs"][0]["hosts"] == listed["doomed"]["hosts"] != []
-    assert desk("jobs", "--owner", "bob")["jobs"] == []
+    assert desk("jobs", "--owner", "bob", user="root")["jobs"] == []
 
     assert desk("cleanup", "--wait", doomed)["jobs"][0]["deleted"]
 
@@ -100,7 +103,7 @@ def test_refused_job_leaves_nothing(desk):
     done = desk.run("jobwarden", "submit", "--scheduler", desk.scheduler, "-C", "new/dir", "-q", "nowhere", "true")
 
     assert done.returncode == (2 if desk.scheduler == "local" else 1)
-    assert ("option queue" if desk.scheduler == "local" else "nowhere") in done.stderr
+    assert re.search("option queue" if desk.scheduler == "local" else "nowhere|Unknown queue", done.stderr)
     assert not desk.cluster.file("/home/alice/new").exists()
 
 

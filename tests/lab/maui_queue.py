@@ -45,18 +45,31 @@ REQUESTS = {
 CONFIG = "/var/spool/maui/maui.cfg"
 
 
-def fill(cluster, rules):
-    """Restart Maui so that it ranks jobs and starts none, submit the queue, and return its `diagnose -p`."""
-    kept = ("SERVERHOST", "ADMIN1", "RMCFG", "RMPOLL", "SERVERPORT", "LOG")
-    lines = [line for line in cluster.file(CONFIG).read_text().splitlines(keepends=True) if line.startswith(kept)]
-    cluster.write(CONFIG, "".join(lines) + "SERVERMODE TEST\n" + POLICY + RULES[rules], mode=0o644)
-    cluster.run("schedctl -k", check=False)
-    wait_until(lambda: not cluster.processes("root", "sbin/maui", ["head"]), "Maui to stop")
-    cluster.run("rm -f /var/spool/maui/maui.ck*")
+def fill(cluster):
+    """Stop Maui, and submit the queue."""
+    _stop(cluster)
     for user, requests in REQUESTS.items():
         submissions = [f"qsub -l walltime={100 + 7 * n} {request} <<<true" for n, request in enumerate(requests)]
         cluster.run(" && ".join([*submissions, "qsub -l nodes=1:ppn=2,cput=600 <<<true", "qsub <<<true"]), user=user)
-    cluster.run("$(dirname $(command -v diagnose))/../sbin/maui </dev/null &>/dev/null")
+
+
+def diagnose(cluster, rules):
+    """Restart Maui so that it ranks jobs and starts none, and return its `diagnose -p`."""
+    _stop(cluster)
+    kept = ("SERVERHOST", "ADMIN1", "RMCFG", "RMPOLL", "SERVERPORT", "LOG")
+    lines = [line for line in cluster.file(CONFIG).read_text().splitlines(keepends=True) if line.startswith(kept)]
+    cluster.write(CONFIG, "".join(lines) + "SERVERMODE TEST\n" + POLICY + RULES[rules], mode=0o644)
+    cluster.run("rm -f /var/spool/maui/maui.ck*; $(dirname $(command -v diagnose))/../sbin/maui </dev/null &>/dev/null")
     # The first pass reads the jobs, and the next reads them again by slightly different rules.
     wait_until(lambda: re.search(r"iteration +[2-9]", cluster.run("showstats -v", check=False).stdout), "Maui")
     return cluster.run("diagnose -p").stdout
+
+
+def rows(text):
+    """The jobs' lines and the footer. Maui does not promise an order among equals."""
+    return sorted(line for line in text.splitlines() if re.match(r"\d|Percent", line))
+
+
+def _stop(cluster):
+    cluster.run("! pgrep -x maui || schedctl -k", check=False)
+    wait_until(lambda: not cluster.processes("root", "sbin/maui", ["head"]), "Maui to stop")

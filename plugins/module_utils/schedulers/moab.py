@@ -130,6 +130,7 @@ class Msub(Dialect):
     task_variable = "MOAB_JOBARRAYINDEX"
     array_option = r"-t"
     host_file = "$PBS_NODEFILE"
+    loses = pbs_qsub.Qsub.loses
     spools = True
 
     def options(self, job: Description, files: Files) -> list[Option]:

@@ -70,13 +70,16 @@ class PbsServer(Unfiltered):
         return not server or server in self.cluster_names()
 
     def _refuse_hidden(self, unlisted: Sequence[Selector]) -> None:
-        """The listing leaves a hidden job out in silence, but the server admits to one that is asked for by its id."""
-        if not unlisted or self._setting("query_other_jobs") == "True":
+        """The listing leaves a hidden job out in silence. Asked by id, the server denies only a job that is gone."""
+        if not unlisted or self._setting("query_other_jobs") == "True" or self._is_root_on_server():
             return
-        output = self.head.run(Command(["qstat", *dict.fromkeys(selector.number for selector in unlisted)]))
-        if "Unauthorized Request" in output.stderr:
+        numbers = list(dict.fromkeys(selector.number for selector in unlisted))
+        output = self.head.run(Command(["qstat", *numbers]))
+        denials = [line for line in output.stderr.splitlines() if re.search("Unknown Job Id|Job has finished", line)]
+        gone = set(re.findall(r" (\d+(?:\[\])?)", " ".join(denials)))
+        if hidden := [number for number in numbers if number not in gone]:
             raise SchedulerError(
-                f"{self.name} hides a job from {self.head.facts.who} on {self.head.facts.hostname} ({output.words}). "
+                f"{self.name} hides job {hidden[0]} from {self.head.facts.who} on {self.head.facts.hostname}. "
                 "Run this as root on the server's host, or as the job's owner where the job was submitted."
             )
 

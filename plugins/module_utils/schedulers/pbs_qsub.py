@@ -18,6 +18,8 @@ class Qsub(Dialect):
     job_variable = "PBS_JOBID"
     host_file = "$PBS_NODEFILE"
     spools = True
+    # The job starts from a login shell, whose profile may reset the paths. PBS Pro overwrites the thread count.
+    loses = ("PATH", "LD_LIBRARY_PATH", "OMP_NUM_THREADS")
 
     def submit(self, job: Description, files: Files, script: str) -> Accepted:
         # Grid Engine has a qsub too, which would run the script and ignore every directive. It has no such server.

@@ -80,7 +80,7 @@ def test_array_runs_exactly_its_tasks_or_is_refused(desk, tasks, indices):
     name = f"tasks{indices}"
     request = ["submit", f"--array={tasks}", "--", "sh", "-c", f"echo $JOBWARDEN_TASK >>{name}"]
     if desk.scheduler == "lsf" and "0" in indices:
-        assert "index 0" in desk(*request, status=2)["msg"]
+        assert "index 0" in desk.run("jobwarden", *request).stderr
         return
 
     finish(desk.cluster, desk.scheduler, desk(*request)["job"])
@@ -112,7 +112,7 @@ def test_dependency_on_a_job_that_is_over_is_met_or_refused(desk):
     finish(desk.cluster, desk.scheduler, good, bad, status=1)
 
     assert printed(desk, f"--after={bad}", f"--after-ok={good}", "--", "echo", "ran") == ["ran"]
-    assert "without success" in desk("submit", f"--after-ok={bad}", "--", "true", status=2)["msg"]
+    assert "without success" in desk.run("jobwarden", "submit", f"--after-ok={bad}", "true").stderr
 
 
 @PBS

@@ -1,9 +1,13 @@
 """Torque's and PBS's listings as Maui reads them, from stand-ins for their commands."""
 
+import json
 import os
 
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.priority.maui.pbs import megabytes
+
+from tests.lab import maui_queue
+from tests.lab.cluster import ROOT
 
 POLICY = """QUEUETIMEWEIGHT 0
 NODEWEIGHT 1
@@ -92,3 +96,20 @@ def test_a_job_is_found_by_its_number(priority, server):
 @pytest.mark.parametrize(("text", "size"), [("2gb", 2048), ("4096", 4), ("10b", 1), ("1mw", 8), ("0kb", 0), ("", 0)])
 def test_sizes_are_read_as_maui_reads_them(text, size):
     assert megabytes(text) == size
+
+
+@pytest.mark.parametrize("rules", maui_queue.RULES)
+def test_recorded_queue_has_the_names_and_numbers_that_maui_gave_it(priority, rules, tmp_path, monkeypatch):
+    replies = json.loads((ROOT / "tests/recorded/maui.json").read_text())["replies"]
+    for command in ("qstat -x -t", "pbsnodes -x"):
+        program = tmp_path / command.split()[0]
+        program.write_text(f"#!/bin/sh\ncat <<'END'\n{''.join(replies[command]['stdout'])}\nEND\n")
+        program.chmod(0o755)
+    (tmp_path / "maui.cfg").write_text(maui_queue.POLICY + maui_queue.RULES[rules])
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    real = maui_queue.rows("".join(replies[f"diagnose -p, {rules}"]["stdout"]))
+
+    ours = priority("--scheduler", "torque", "--config", tmp_path / "maui.cfg", "--format", "diagnose").out
+
+    assert len(real) > 20
+    assert maui_queue.rows(ours) == real

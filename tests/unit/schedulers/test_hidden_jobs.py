@@ -55,7 +55,7 @@ def test_pbs_job_that_is_hidden_is_told_from_one_that_is_gone(name):
     gone = server(name, uid=NOBODY, by_id="qstat: Unknown Job Id 7.srv")
 
     assert gone.jobs([gone.parse_id("7")]) == []
-    with pytest.raises(SchedulerError, match=r"hides a job from .* on login"):
+    with pytest.raises(SchedulerError, match=r"hides job 7 from .* on login"):
         hidden.jobs([hidden.parse_id("7")])
 
 
