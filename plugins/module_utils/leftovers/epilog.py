@@ -6,6 +6,7 @@ Every job pays for this, so all that only a leak needs is in `epilog_reap`, whic
 
 from __future__ import annotations
 
+import pwd
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from ..decide.snapshot import Snapshot
 from ..decide.tracing import Trace, trace
 from ..errors import UsageError
 from ..node import settings
-from ..node.marks import gridengine
+from ..node.marks import gridengine, pbs
 from ..node.survey import survey
 
 VERSION = 1
@@ -52,7 +53,16 @@ def ending(env: Mapping[str, str], uid: int, scheduler: str | None = None) -> En
             raise UsageError("Grid Engine's epilog has the user's environment, so it must not run as root; drop root@")
         if run := gridengine.MARKS.named(env):
             return Ending(run._replace(cluster=""), run.cluster, uid)
-    raise UsageError("only the epilog of Slurm or Grid Engine may run this. By hand, use `jobwarden cleanup`.")
+    if uid == 0 and (named := pbs.in_epilog(env, scheduler)):
+        return Ending(named[0]._replace(cluster=""), named[0].cluster, _uid_of(named[1]))
+    raise UsageError("only a scheduler's epilog may run this. By hand, use `jobwarden cleanup`.")
+
+
+def _uid_of(user: str) -> int:
+    try:
+        return pwd.getpwnam(user).pw_uid
+    except KeyError:
+        raise UsageError(f"the job's owner {user!r} is no user on this host") from None
 
 
 def rules_for(ended: Ending, host: str, snapshot: Snapshot, traced: Trace, min_uid: int) -> Rules:

@@ -20,6 +20,8 @@ _REMOTE_LOGINS = {"sshd", "sshd-session", "sshd-auth", "in.rshd"}
 _USER_MANAGERS = {"systemd", "(sd-pam)"}
 _SCHEDULERS = {name for each in marks.ALL for name in each.daemons}
 DAEMONS = _REMOTE_LOGINS | _USER_MANAGERS | _SCHEDULERS
+_STARTERS = {name: each for each in marks.ALL for name in each.starters}
+_MOST_COPIES = 4
 _MULTIPLEXERS = {"tmux: server", "tmux", "screen", "SCREEN", "dtach", "abduco", "zellij", "mosh-server", "Xvnc"}
 _SHELLS = {"sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "fish"}
 _START_UP_FILE = {"--rcfile", "--init-file"}
@@ -102,7 +104,7 @@ class _Interpreter:
         if stat.pid in self.supervises:
             traits = Traits(Role.SUPERVISOR, self.supervises[stat.pid], named_jobs=self._children_names(stat.pid))
         elif details:
-            traits = self._traits_once(stat, details)
+            traits = self._under_starter(stat, details, self._traits_once(stat, details))
             gpus, files = details.gpus, self._files(details) if self.with_files else ()
         else:
             traits = Traits(self._role(stat, None), terminal=stat.terminal, unread=stat.pid in self.reading.blocked)
@@ -125,6 +127,28 @@ class _Interpreter:
             files,
             stat.group,
         )
+
+    def _under_starter(self, stat: proc.Stat, details: Details, traits: Traits) -> Traits:
+        """pbs_mom and sbatchd have no supervisor for each job. A job lives as long as the process that they started."""
+        parent = self.reading.stats.get(stat.ppid)
+        scheduler = _STARTERS.get(parent.name) if parent else None
+        if not scheduler or not self._is_starter(parent):
+            return traits
+        if stat.name in scheduler.starters:
+            return Traits(Role.DAEMON)
+        env = self.variables(details.variables).env
+        run = scheduler.named(env) if scheduler.variables[0] in env else None
+        return traits._replace(supervises=self._ours([run])[0]) if run and run.cluster != "?" else traits
+
+    def _is_starter(self, stat: proc.Stat | None) -> bool:
+        """Root's daemon, or a copy of it that has become a job's owner. Any user's program may have the name."""
+        for _ in range(_MOST_COPIES):
+            if stat is None or stat.name not in _STARTERS:
+                return False
+            if stat.euid == 0:
+                return True
+            stat = self.reading.stats.get(stat.ppid)
+        return False
 
     def _traits_once(self, stat: proc.Stat, details: Details) -> Traits:
         """A launch's ranks differ in nothing that their traits depend on."""

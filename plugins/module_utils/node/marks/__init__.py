@@ -8,4 +8,5 @@ ALL = (gridengine.MARKS, slurm.MARKS, local.MARKS, pbs.MARKS, lsf.MARKS, loadlev
 
 def has_supervisors(scheduler: str) -> bool:
     """Whether the scheduler's parent of a job's processes can be recognised."""
-    return any(each.supervisors for each in ALL if each.scheduler == scheduler)
+    family = "pbs" if scheduler in pbs.SCHEDULERS else scheduler
+    return any(each.supervisors or each.starters for each in ALL if each.scheduler == family)

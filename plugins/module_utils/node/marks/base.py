@@ -41,6 +41,8 @@ class Marks(NamedTuple):
     daemons: Sequence[str] = ()  # names as /proc/PID/comm has them: 15 characters at most
     supervisors: Sequence[str] = ()
     supervision: Callable[[Suspect], Supervision | None] = _nothing  # None if it only has the name; it may read files
+    # Daemons that start all jobs themselves. The first process that one starts for a job stands for its supervisor.
+    starters: Sequence[str] = ()
     in_cgroup: Callable[[str], Run | None] = _nothing  # given /proc/PID/cgroup
     array: Callable[[Environment], Run | None] = _nothing
     cluster: Callable[[], str | None] = _nothing  # the one that this host's own settings name

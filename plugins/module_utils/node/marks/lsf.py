@@ -12,4 +12,5 @@ def _named(env: Environment) -> Run:
     return Run("lsf", env["LSB_JOBID"], env.get("LSB_JOBINDEX", "").lstrip("0"), "" if "LSB_JOBINDEX" in env else "?")
 
 
-MARKS = Marks("lsf", ("LSB_JOBID", "LSB_JOBINDEX"), _named, ("sbatchd", "res", "lim"))
+# sbatchd starts a job through a res of its owner's, and the host's own res starts blaunch's tasks.
+MARKS = Marks("lsf", ("LSB_JOBID", "LSB_JOBINDEX"), _named, ("sbatchd", "res", "lim"), starters=("sbatchd", "res"))

@@ -8,6 +8,7 @@ import re
 from ...decide.runs import Run
 from .base import Environment, Marks
 
+SCHEDULERS = ("pbs", "torque", "moab")
 _ID = re.compile(r"((?:[A-Za-z][\w-]*\.)?\d+)(?:\[(\d*)\])?(?:\.([^.]+).*)?", re.ASCII)
 
 
@@ -26,7 +27,23 @@ def _named(env: Environment) -> Run:
         return Run(scheduler, shown, "", "?")
     if "MOAB_JOBID" in env:
         return moab_run(env["MOAB_JOBID"], shown)
+    return _run(scheduler, match)
+
+
+def _run(scheduler: str, match: re.Match[str]) -> Run:
     return Run(scheduler, match[1] + ("" if match[2] is None else "[]"), match[2] or "", match[3] or "")
 
 
-MARKS = Marks("pbs", ("PBS_JOBID", "PBS_ENVIRONMENT", "PBS_VERSION", "MOAB_JOBID"), _named, ("pbs_mom",))
+def in_epilog(env: Environment, scheduler: str) -> tuple[Run, str] | None:
+    """The job that has ended and its owner's name. pbs_mom gives them as arguments, and our script passes them on."""
+    match, owner = _ID.fullmatch(env.get("JOBWARDEN_EPILOG_JOB", "")), env.get("JOBWARDEN_EPILOG_USER")
+    return (_run(scheduler, match), owner) if scheduler in ("pbs", "torque") and match and owner else None
+
+
+MARKS = Marks(
+    "pbs",
+    ("PBS_JOBID", "PBS_ENVIRONMENT", "PBS_VERSION", "MOAB_JOBID"),
+    _named,
+    daemons=("pbs_mom",),
+    starters=("pbs_mom",),
+)
