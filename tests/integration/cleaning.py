@@ -14,7 +14,9 @@ ON_NODE1 = {
     "lsf": ("-m", "node1"),
 }
 ONE_PORT = "export MPIEXEC_PORT_RANGE=50000:50100"  # as sites with firewalls do; every launch then gets the first
-NOT_SSHD = r"^(?!sshd(-session|-auth)?: |.* -I -S -c )"
+MPI_DAEMON = r"^\S*(orted|prted|hydra_pmi_proxy) "
+MPI_LAUNCHER = r"^\S*(mpirun\S*|prterun) "
+NOT_SSHD = r"^(?!sshd(-session|-auth)?: [^/]|.* -I -S -c )"
 
 
 def clean(cluster, scheduler, *arguments, **options):

@@ -2,7 +2,8 @@
 
 A test runs on the classic cluster unless its file's LAB names a release, or it has the mark `on`. With
 `on("current", "classic")`, `make test` runs it on the first and `make test-all` on both. The mark nearest to a test
-counts: a parameter's, then the function's, then the file's.
+counts: a parameter's, then the function's, then the file's. Grid Engine is the same release on both, so a test that has
+it as its `scheduler` prefers the classic cluster. That keeps Open MPI 4, and nodes without systemd, in `make test`.
 """
 
 import os
@@ -21,10 +22,12 @@ def pytest_generate_tests(metafunc):
 @pytest.hookimpl(tryfirst=True)  # before -m is applied
 def pytest_collection_modifyitems(items):
     for item in list(items):
-        if not hasattr(item, "callspec") or "release" not in item.callspec.params:
+        if not item.get_closest_marker("on") or "release" not in item.fixturenames:
             continue
         marks = [mark for mark in item.callspec.marks if mark.name == "on"] or list(item.iter_markers("on"))
         release, wanted = item.callspec.params["release"], marks[0].args
+        if item.callspec.params.get("scheduler") == "gridengine":
+            wanted = sorted(wanted, key=lambda name: name != "classic")
         if release not in wanted:
             items.remove(item)
         elif release != wanted[0]:

@@ -48,9 +48,7 @@ def _user_of(directory):
 
 
 def _is_user_manager(directory):
-    return re.search(
-        r"/user@\d+\.service/(init\.scope|session\.slice/dbus\.service)$", (directory / "cgroup").read_text()
-    )
+    return re.search(r"/user@\d+\.service/(init\.scope|.*/dbus\.(service|socket))$", (directory / "cgroup").read_text())
 
 
 def _driver(scheduler):

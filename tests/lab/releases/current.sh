@@ -26,6 +26,9 @@ configure_release() { # NODE...
     local host unit units=$S/etc/systemd/system
     mkdir -p "$units" "$S"/{etc/default,top}
     for unit in "${MASKED[@]}"; do ln -s /dev/null "$units/$unit"; done
+    # These run a few programs at each login and logout, and serve only desktops.
+    mkdir "$S/etc/systemd/user"
+    for unit in ssh-agent gpg-agent{,-browser,-extra,-ssh}; do ln -s /dev/null "$S/etc/systemd/user/$unit.socket"; done
     # Not multi-user.target: the packages enable every daemon, and each part starts its own on the right hosts.
     printf '%s\n' '[Unit]' Requires=basic.target After=basic.target \
         'Wants=ssh.service systemd-logind.service systemd-user-sessions.service' >"$units/lab.target"
