@@ -1,7 +1,5 @@
 """Slurm jobs from salloc, whose launcher runs on a login node and whose ranks Slurm does not track."""
 
-import contextlib
-
 import pytest
 
 from tests.integration.cleaning import LEAK, clean, left, login, named, places, ranks, results, serial
@@ -10,18 +8,15 @@ from tests.lab.cluster import wait_until
 
 LAB = {"nodes": 3, "schedulers": "slurm"}
 SALLOC = "salloc -N2 -w node1,node2"
+SALLOC_SHELL = f"{SALLOC} /srv/bin/foreground bash"  # tests/lab/foreground says why
 LAUNCH = "/srv/bin/job.sh openmpi ssh nompi"
 ITS_HOSTS = ["node1", "node2"]
 
 
 def type_until(cluster, host, typed, started, **how):
-    """Log in and type ahead. On a busy machine a session now and then runs nothing, and is then opened again."""
-    for _ in range(3):
-        login(cluster, host, typed, **how)
-        with contextlib.suppress(AssertionError):
-            return wait_until(lambda: cluster.processes(matching=started), started, 30)
-        cluster.reset()
-    pytest.fail(f"no session started {started}")
+    """Log in, type ahead, and return the processes that this was to start."""
+    login(cluster, host, typed, **how)
+    return wait_until(lambda: cluster.processes(matching=started), started)
 
 
 def launched(cluster):
@@ -33,7 +28,7 @@ def launched(cluster):
 @pytest.mark.parametrize("typed", [False, True], ids=["script", "shell"])
 def test_ranks_are_listed_and_ended_and_nothing_on_the_login_node_is(cluster, typed):
     if typed:
-        type_until(cluster, "node3", f"{SALLOC} bash\nsetsid -f sleep 600; {LAUNCH}", "^/srv/bin/rank")
+        type_until(cluster, "node3", f"{SALLOC_SHELL}\nsetsid -f sleep 600; {LAUNCH}", "^/srv/bin/rank")
     else:
         cluster.spawn(f"{SALLOC} bash -c 'setsid -f sleep 600; {LAUNCH}'", "node3", "alice")
     job = launched(cluster)
@@ -114,11 +109,11 @@ def test_script_that_has_yet_to_launch_fails_each_cleanup_until_it_is_gone(clust
 
 
 def test_persons_shell_with_a_start_up_file_is_no_script(cluster):
-    type_until(cluster, "node3", f"{SALLOC} bash --rcfile /etc/bash.bashrc\nsleep 600", "^sleep ")
+    type_until(cluster, "node3", f"{SALLOC_SHELL} --rcfile /etc/bash.bashrc\nsleep 600", "^sleep ")
     assert clean(cluster, "slurm", *cluster.queue("slurm"))["jobs"][0]["deleted"]
 
 
-@pytest.mark.parametrize("start", [f"{SALLOC} bash", "srun -N2 -w node1,node2 --pty bash"], ids=["salloc", "srun"])
+@pytest.mark.parametrize("start", [SALLOC_SHELL, "srun -N2 -w node1,node2 --pty bash"], ids=["salloc", "srun"])
 def test_login_that_is_opened_from_the_jobs_shell_keeps_what_it_started(cluster, start):
     cluster.write("/srv/bin/work", "#!/bin/bash\nnohup bash -c 'exec -a own sleep 600' &>/dev/null &\nexec bash\n")
     own = type_until(cluster, "node3", f"{start}\nssh -t node2 /srv/bin/work", "^own ")
@@ -131,7 +126,7 @@ def test_login_that_is_opened_from_the_jobs_shell_keeps_what_it_started(cluster,
 def test_cleanup_that_is_typed_in_the_salloc_shell_outlasts_the_hangup(cluster):
     wait = "until test -e go; do sleep 0.1; done"
     typed = f"/srv/bin/job.sh {LEAK} </dev/null & {wait}; jobwarden cleanup --scheduler slurm $SLURM_JOB_ID >said"
-    type_until(cluster, "head", f"PATH={cluster.path} {SALLOC} bash --norc\n{typed}", "^/srv/bin/rank", source="node3")
+    type_until(cluster, "head", f"PATH={cluster.path} {SALLOC_SHELL} --norc\n{typed}", "^/srv/bin/rank", source="node3")
     launched(cluster)
     cluster.write("/home/alice/go", "")
     said = cluster.file("/home/alice/said")

@@ -51,7 +51,7 @@ wait_for() { # SECONDS WHAT CMD...
 }
 
 build_programs() {
-    install -m 755 "$HERE"/{job.sh,workloads.sh,worker} "$S/srv/bin"
+    install -m 755 "$HERE"/{job.sh,workloads.sh,worker,foreground} "$S/srv/bin"
     install -D -m 644 -t "$S/srv/src" "$HERE"/{rank,odd}.c
     on head env PATH=$SYSTEM_PATH sh -ec 'cd /srv/bin
         for mpi in openmpi mpich lam; do mpicc.$mpi -o rank.$mpi ../src/rank.c; done
