@@ -39,10 +39,10 @@ def finish(cluster, script):
     return job
 
 
-@pytest.mark.parametrize("release", ["classic", "current"])
-def test_logs_surveys_keys_snapshots_and_the_hooked_epilog_outlast_an_upgrade(release):
+@pytest.mark.parametrize("debian", ["classic", "current"])
+def test_logs_surveys_keys_snapshots_and_the_hooked_epilog_outlast_an_upgrade(debian):
     old = first_release()
-    with Cluster(2, schedulers="slurm", release=release, proctrack="linuxproc") as cluster:
+    with Cluster(2, schedulers="slurm", release=debian, proctrack="linuxproc") as cluster:
         cluster.write("/srv/bin/own", '#!/bin/sh\necho "$SLURM_JOB_ID" >>/tmp/ran\n')
         with cluster.slurm_setting("Epilog=/srv/bin/own"):
             slurm_conf = cluster.file("/etc/slurm/slurm.conf").read_text()
