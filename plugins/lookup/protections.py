@@ -30,7 +30,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 _raw:
-  description: For each set of C(protections) that some of the hosts have, the names and addresses of those C(hosts).
+  description: For each set of C(protections) that some hosts have, the name and C(ansible_host) of those C(hosts).
   type: list
   elements: dict
 """
@@ -55,7 +55,7 @@ class LookupModule(LookupBase):  # type: ignore[misc]
         given = RoleVariables(variables, self._templar)
         of_the_play = {name: given.value(name) for name in _NAMES if name in variables}
         of_the_play = {name: value for name, value in of_the_play.items() if not given.is_from_inventory(name)}
-        groups: dict[str, list[str]] = {}
+        groups: dict[str, list[list[str]]] = {}
         for host in terms:
             own = given.of_host(host, [*_NAMES, "ansible_host"])
             try:
@@ -63,8 +63,7 @@ class LookupModule(LookupBase):  # type: ignore[misc]
             except JobwardenError as error:
                 raise AnsibleLookupError(str(error)) from None
             if found:
-                names = dict.fromkeys([host, str(own.get("ansible_host") or host)])
-                groups.setdefault(json.dumps(found), []).extend(names)
+                groups.setdefault(json.dumps(found), []).append([host, str(own.get("ansible_host") or "")])
         return [{"hosts": hosts, "protections": json.loads(found)} for found, hosts in groups.items()]
 
 

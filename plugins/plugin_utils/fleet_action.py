@@ -9,11 +9,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..module_utils import hostlist, schedulers
+from ..module_utils.hosts import addresses
 from ..module_utils.hosts.fleet import Fleet
 from ..module_utils.hosts.head import Head
 from ..module_utils.leftovers.brakes import Brakes
 from ..module_utils.schedulers.base import Scheduler
-from . import addresses, awx, protections, recap
+from . import awx, protections, recap
 from .delivery import DeliveringAction, Result
 from .option_specs import is_blank
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from ..module_utils import hostlist
 from ..module_utils.errors import SetupError, UsageError
+from ..module_utils.hosts.addresses import Locator
 from . import ansible_internals
-from .addresses import Locator
 from .entries import Entries
 from .host_variables import CONTROLLER, HostVariables
 from .playbook_options import Sources

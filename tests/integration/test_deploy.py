@@ -150,6 +150,19 @@ def test_scheduled_sweep_ends_orphans_only_in_the_group_that_enforces(cluster, d
     assert not cluster.file("/tmp/run").exists()
 
 
+def test_person_can_still_sweep_a_host_on_trial_but_not_one_that_the_inventory_protects(cluster, site, deployed):
+    job = cluster.submit("slurm", "setsid -f sleep 600; echo ready; sleep 600", "-w", "node1")
+    cluster.wait_for_output("slurm", job)
+    cluster.delete("slurm", job)
+    protected = "[careful]\nnode1 jobwarden_enforce=false\n"
+    # The timer alone is told, as for a host that is outside the groups that get the tools.
+    apply(cluster, "sweep_timer", hosts="head", groups=protected, jobwarden_enforce=True, **SITE)
+    cluster.run(["/etc/jobwarden/sweep"])
+    assert len(left(cluster)) == 1
+    cluster.run([JOBWARDEN, "sweep", "--min-age", "0"])
+    assert left(cluster) == set()
+
+
 def test_cron_spreads_a_pause_file_that_was_made_by_hand(lab, deployed):
     every_minute = lab.file("/etc/cron.d/jobwarden-sweep").read_text().splitlines()[2].partition(" root ")[2]
     lab.run(f"touch /etc/jobwarden/pause; env -i /bin/sh -c '{every_minute}'")

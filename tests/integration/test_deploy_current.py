@@ -15,7 +15,7 @@ LAB = {"release": "current", "nodes": 2, "schedulers": "slurm", "proctrack": "li
 HOSTS = ("head", "node1", "node2")
 PAUSE = "/etc/jobwarden/pause"
 OWN_EPILOG = '#!/bin/sh\necho "$SLURM_JOB_ID" >>/tmp/ran\n'
-DETACH = "setsid -f sleep 600; until pgrep -fx 'sleep 600'; do :; done"
+DETACH = "setsid -f sleep 600 &>/dev/null </dev/null; until pgrep -fx 'sleep 600'; do :; done"
 # The groups and the hosts' names, as four public projects lay them out.
 LAYOUTS = {
     "slurm-master slurm-node": ("head", "node1", "node2"),
@@ -28,14 +28,13 @@ INVENTORY = """
 [{groups[0]}]
 {hosts[0]}
 [{groups[1]}]
-{hosts[1]} exempt_users=bob
-{hosts[2]}
+{hosts[1]} exempt_users=bob jobwarden_enforce=true
+{hosts[2]} jobwarden_enforce=true
 [all:vars]
 ansible_user=carol
 ansible_pipelining=true
 jobwarden_head_group={groups[0]}
 jobwarden_compute_group={groups[1]}
-jobwarden_enforce=true
 scheduler=slurm
 state=absent
 sweep_timer_options=["--min-age", 0]
@@ -56,9 +55,9 @@ def deployed(lab):
         yield deploy(lab, epilog_configure=True)
 
 
-def finish(cluster, host, user="alice"):
+def finish(cluster, host, user="alice", script=DETACH):
     """Run a job that leaks, until it has left the queue, which is after its epilog."""
-    job = cluster.submit("slurm", DETACH, "-w", host, user=user)
+    job = cluster.submit("slurm", script, "-w", host, user=user)
     wait_until(lambda: job not in cluster.queue("slurm"), f"job {job} to end")
     return job
 
@@ -102,6 +101,25 @@ def test_relative_epilog_still_runs_once_beside_ours_and_no_node_is_drained(clus
     assert (leftovers(cluster), drained(cluster)) == ([], [])
     assert cluster.file("/tmp/ran", "node2").read_text().split() == [job]
     assert [row["result"] for row in logged(cluster, "epilog", "node2") if row["job"] == job] == ["ended"]
+
+
+def test_epilog_ends_leftovers_when_slurm_runs_it_inside_the_job(cluster):
+    """Over ssh, so that the extern step does not end the process itself."""
+    script = f'ssh node2 "export SLURM_JOB_ID=$SLURM_JOB_ID SLURM_JOBID=$SLURM_JOB_ID; {DETACH}"'
+    is_set = "grep -q RunInJob /run/slurm/conf/slurm.conf"
+    with cluster.slurm_setting("PrologFlags=RunInJob"):
+        wait_until(lambda: cluster.run(is_set, "node2", check=False).returncode == 0, "node2 to be sent the setting")
+        job = finish(cluster, "node2", script=script)
+    assert (leftovers(cluster), drained(cluster)) == ([], [])
+    assert [row["result"] for row in logged(cluster, "epilog", "node2") if row["job"] == job] == ["ended"]
+
+
+def test_hosts_own_exemption_holds_there_under_the_epilog_and_the_timer(cluster):
+    for host in cluster.nodes:
+        finish(cluster, host, "bob")
+    assert leftovers(cluster, "bob") == ["node1"]
+    timer_fires(cluster)
+    assert leftovers(cluster, "bob") == ["node1"]
 
 
 def test_status_tells_what_runs_and_fails_when_the_timer_is_dead_or_a_host_silent(cluster):
@@ -162,6 +180,7 @@ def test_inventory_with_other_names_gives_the_same_cluster(lab, layout):
     done = deploy(lab, layout, epilog_configure=True)
     assert sorted(counts["changed"] for counts in recap(done.stdout).values()) == [0, 0, 1]  # the timer's list of hosts
     assert [node["timer"] for node in ask(lab, "status")["nodes"]] == ["ends", "ends"]
+    timer_fires(lab)
 
 
 def test_removal_gives_slurm_conf_and_systemd_back(cluster):

@@ -66,8 +66,9 @@ def upgrade_after_use(cluster):
     assert ranks(cluster, "bob")
     assert any(cluster.file("/var/lib/jobwarden/surveys").glob("*.json"))
     submitted = json.loads(cluster.run(SUBMIT, user="alice").stdout)
-    cluster.submit("slurm", "true", "--begin=now+1hour")
-    report = cluster.run([JOBWARDEN, "priority", "--json", "--save", "/var/lib/jobwarden/queue.json"]).stdout
+    waiting = cluster.submit("slurm", "true", "--exclusive", nodes=2)
+    cluster.run([JOBWARDEN, "priority", "--save", "/var/lib/jobwarden/queue.json"])
+    cluster.delete("slurm", waiting)
     logs = {
         log: logged(cluster, log, host)
         for log, host in (("audit", "head"), ("submissions", "head"), ("epilog", "node2"))
@@ -82,7 +83,7 @@ def upgrade_after_use(cluster):
     again = json.loads(cluster.run(SUBMIT, user="alice").stdout)
     assert (again["changed"], again["jobs"][0]["job"]) == (False, submitted["jobs"][0]["job"])
     replayed = cluster.run([JOBWARDEN, "priority", "--json", "--snapshot", "/var/lib/jobwarden/queue.json"]).stdout
-    assert [job["job"] for job in json.loads(replayed)["jobs"]] == [job["job"] for job in json.loads(report)["jobs"]]
+    assert [job["id"] for job in json.loads(replayed)["jobs"]] == [waiting]
     cluster.run([JOBWARDEN, "cleanup", "--grace", "0.5", leaky, again["jobs"][0]["job"]])
     assert left(cluster, "bob") == set()
     assert not any(cluster.file("/var/lib/jobwarden/surveys").glob("*.json"))  # it was read, and its work is done

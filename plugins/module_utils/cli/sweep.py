@@ -8,10 +8,12 @@ from collections.abc import Callable
 
 from .. import hostlist
 from ..errors import UsageError
+from ..hosts.fleet import Fleet
 from ..leftovers.brakes import Brakes
 from ..leftovers.cleanup.options import GRACE
 from ..leftovers.sweep import outputs, report, workflow
 from ..leftovers.sweep.options import MAX_JOBS, MAX_UNREACHABLE, MIN_AGE, SweepOptions
+from ..schedulers.base import Scheduler
 from . import reach
 from .front import exit_status, seconds, show, term_as_interrupt
 
@@ -35,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-jobs", type=int, default=MAX_JOBS, metavar="N", help=jobs)
     share = "fail if a greater share of the hosts cannot be swept (default %(default)s)"
     add("--max-unreachable", type=seconds, default=MAX_UNREACHABLE, metavar="PERCENT", help=share)
+    add("--timer-plan", metavar="PATH", help="for the timer: the hosts that enforce, and each host's protections")
     add("--trust-unproven", action="store_true", help="act under a scheduler that jobwarden is not tested on")
     for kind, metavar in (("user", "USER"), ("group", "GROUP"), ("command", "PATTERN"), ("rule", "JMESPATH")):
         add(f"--exempt-{kind}", action="append", default=[], metavar=metavar, help="may be repeated")
@@ -68,11 +71,24 @@ def run(arguments: argparse.Namespace) -> int:
 
     def work() -> outputs.Result:
         with reach.as_asked(arguments) as (scheduler, fleet), term_as_interrupt():
-            return workflow.sweep(options, scheduler, fleet)
+            planned = _as_planned(options, arguments.timer_plan, scheduler, fleet) if arguments.timer_plan else options
+            return workflow.sweep(planned, scheduler, fleet)
 
     result = outputs.with_files(work, arguments.prometheus, (arguments.html, _page()) if arguments.html else None)
     show(arguments, result, lambda: report.lines(result, arguments.verbose))
     return exit_status(result)
+
+
+def _as_planned(options: SweepOptions, path: str, scheduler: Scheduler, fleet: Fleet) -> SweepOptions:
+    """With each host's protections and, unless it is a dry run, only on the hosts that enforce."""
+    from ..deploy import timer
+
+    if options.hosts is not None:
+        raise UsageError("--timer-plan names the hosts, so it takes no --hosts")
+    fleet.use(scheduler)
+    planned = timer.Hosts(timer.read(path), fleet, scheduler.head)
+    hosts = None if options.dry_run else planned.enforced()
+    return options._replace(hosts=hosts, brakes=lambda host: planned.brakes(host, options.brakes(host)))
 
 
 def _page() -> Callable[[outputs.Result], str]:

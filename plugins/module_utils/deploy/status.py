@@ -33,7 +33,10 @@ def examine(scheduler: Scheduler, fleet: Fleet, named: Sequence[str] | None) -> 
     hooked = _is_hooked(scheduler.name, problems)
     kind, alive = timer.kind_and_liveness()
     plan = timer.read() if os.path.exists(timer.PLAN) else None
-    sweeps = _sweeps(plan if kind else None, kind, fleet, replies)
+    if kind and plan:
+        sweeps = _sweeps(timer.Hosts(plan, fleet, scheduler.head), replies)
+    else:  # the timer of 0.1.0 left no plan
+        sweeps = dict.fromkeys(replies, "unknown" if kind else "none")
     result = {
         "version": VERSION,
         "scheduler": scheduler.name,
@@ -60,14 +63,12 @@ def _is_hooked(scheduler: str, problems: list[str]) -> bool | None:
         return None
 
 
-def _sweeps(plan: timer.Plan | None, kind: str | None, fleet: Fleet, replies: Mapping[str, Result]) -> dict[str, str]:
+def _sweeps(hosts: timer.Hosts, replies: Mapping[str, Result]) -> dict[str, str]:
     """What the timer's sweeps do on each host."""
-    if plan is None:  # the timer of 0.1.0 left no plan
-        return dict.fromkeys(replies, "unknown" if kind else "none")
-    enforced = set(replies if plan.everywhere else fleet.machines(plan.enforced))
-    brakes = timer.brakes(plan, Brakes())
+    named = hosts.enforced()
+    enforced = set(replies if named is None else named)
     return {
-        host: "ends" if host in enforced and reply["enforce"] and brakes(fleet.host(host).spellings).enforce else "logs"
+        host: "ends" if host in enforced and reply["enforce"] and hosts.brakes(host, Brakes()).enforce else "logs"
         for host, reply in replies.items()
     }
 

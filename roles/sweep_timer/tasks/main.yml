@@ -8,7 +8,7 @@
       version: 1
       minutes: "{{ sweep_timer_minutes }}"
       everywhere: "{{ _sweep_timer_asked and _sweep_timer_enforced | length == _sweep_timer_nodes | length }}"
-      enforced: "{{ _sweep_timer_enforced }}"
+      enforced: "{{ _sweep_timer_enforced_entries }}"
       protected: "{{ query('jobwarden.hpc.protections', *groups.all) if sweep_timer_state == 'present' else [] }}"
 
 - name: Write the script, and the units or the cron entry

@@ -34,6 +34,10 @@ _sweep_timer_unwanted: >-
 _sweep_timer_asked: "{{ jobwarden_enforce | default(false) | bool }}"
 _sweep_timer_by_play: "{{ _sweep_timer_asked and hostvars[inventory_hostname].jobwarden_enforce is undefined }}"
 _sweep_timer_nodes: "{{ groups[sweep_timer_group] | default([]) }}"
+_sweep_timer_enforced_entries: >-
+  {{ _sweep_timer_enforced
+     | zip(_sweep_timer_enforced | map('extract', hostvars) | map(attribute='ansible_host', default=''))
+     | map('list') | list }}
 _sweep_timer_enforced: >-
   {{ _sweep_timer_nodes
      | zip(_sweep_timer_nodes | map('extract', hostvars) | map(attribute='jobwarden_enforce', default=_sweep_timer_by_play)
