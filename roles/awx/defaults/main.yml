@@ -1,5 +1,5 @@
 ---
-awx_state: "{{ state | default('present') }}"
+awx_state: "{{ lookup('jobwarden.hpc.role_state') }}"
 awx_organization: Default
 awx_project: jobwarden
 awx_playbook_dir: playbooks
@@ -7,8 +7,12 @@ awx_credentials: []
 awx_execution_environment: ""
 awx_become: true
 awx_prefix: jobwarden
-awx_scheduler_host: "{{ scheduler_host | default(groups.head[0]) | default('') }}"
+awx_scheduler_host: "{{ scheduler_host | default(groups[jobwarden_head_group | default('head')][0]) | default('') }}"
 awx_variables: {}
 awx_sweep_variables: {}
 awx_sweep_minutes: 15
 awx_sweep_slices: 1
+awx_self_service: false
+awx_approval: false
+awx_approval_minutes: 60
+awx_notification: {}

@@ -1,20 +1,20 @@
 ---
 argument_specs:
   main:
-    short_description: Declare jobwarden's job templates, surveys and sweep schedule in AWX
+    short_description: Declare jobwarden's templates, schedules, workflow and notification in AWX
     description:
       - It needs the collection C(awx.awx), which reads AWX's address and token from E(CONTROLLER_HOST) and
         E(CONTROLLER_OAUTH_TOKEN).
       - The organization, project, inventory, credentials and execution environment must be in AWX already.
     options:
       awx_state:
-        description: Whether the templates and schedules exist. By default the variable C(state), or else V(present).
+        description: Whether the templates and schedules exist. By default what P(jobwarden.hpc.role_state#lookup) says.
         type: str
         choices: [present, absent]
       jobwarden_enforce:
         description:
-          - Scheduled sweeps only report until it is true.
-          - If this run's inventory has a group C(compute), it is read for each host of that group.
+          - There is no template or schedule that ends orphans until it is true.
+          - It is read for each host of this run's group C(compute), or of the one that C(jobwarden_compute_group) names.
         type: bool
         default: false
       awx_organization:
@@ -72,3 +72,23 @@ argument_specs:
         description: Into how many jobs AWX splits each sweep.
         type: int
         default: 1
+      awx_self_service:
+        description: Add a template with which an AWX user cleans up only the jobs of the cluster account of her name.
+        type: bool
+        default: false
+      awx_approval:
+        description: Add a workflow that checks a cleanup, waits for an approval, and then runs it.
+        type: bool
+        default: false
+      awx_approval_minutes:
+        description: How long the workflow waits for its approval before it gives up.
+        type: int
+        default: 60
+      awx_notification:
+        description:
+          - Add a notification that gives the reason when a job fails or a report-only sweep finds orphans, and that
+            asks for the workflow's approval.
+          - C(type) and C(configuration) are AWX's, as in M(awx.awx.notification_template).
+          - C(beside) lists the names of other notifications to keep on the templates' failures and on the approval.
+        type: dict
+        default: {}
