@@ -10,7 +10,7 @@ from .. import log_reader
 from ..text import printable
 from . import front
 
-LOGS = ("audit", "submissions", "signals", "epilog")
+LOGS = ("audit", "submissions", "signals", "epilog", "leaks")
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -46,6 +46,7 @@ class Traits(NamedTuple):
     unread: bool = False  # reading its environment blocked
     gids: tuple[int, ...] = ()
     adopted: bool = False  # pam_slurm_adopt put it in its cgroup, and may have had to guess the job
+    mpi_rank: bool = False  # its variables are an MPI rank's, though they name no launch. No verdict rests on it.
 
 
 @crosses_the_wire

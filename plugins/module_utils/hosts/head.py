@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -43,13 +44,21 @@ class Head:
         self.facts = Facts(*self.call("facts", environment=self.environment))
         self._asked = time.monotonic()
         # What every log entry of this run says about who is behind it, and why. A front may add to it.
-        self.log_fields: dict[str, object] = {"who": self.facts.who}
+        self.log_fields: dict[str, object] = {
+            "who": self.facts.who,
+            "via": os.environ.get("JOBWARDEN_VIA") or "command",
+        }
         self.notes: list[str] = []  # for the result: what was odd, and did not stop the work
         # Complaints that leave a command's answer whole. A scheduler's back end adds those that it knows.
         listed = [str(words).strip() for words in self.facts.settings.get("harmless_complaints", ())]
         self.harmless = [re.compile(re.escape(words)) for words in listed if words]
         self._ahead: list[Command] = []
         self._answered_ahead: list[tuple[Command, Output]] = []
+
+    @property
+    def is_scheduled(self) -> bool:
+        """Whether a timer or an AWX schedule started this run. It keeps records even if it only reports."""
+        return self.log_fields["via"] == "timer" or bool(self.log_fields.get("awx_schedule"))
 
     def note(self, text: str) -> None:
         """Add to `notes`, once."""

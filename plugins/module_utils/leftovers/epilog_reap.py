@@ -16,7 +16,7 @@ from ..hosts.fleet import Fleet
 from ..hosts.head import Head
 from ..hosts.transports.base import InProcess
 from ..node import audit, signals
-from . import brakes, report
+from . import aftermath, brakes, report
 from .end import Problem, Results, end
 from .observe import Observer
 
@@ -87,7 +87,11 @@ def reap(result: dict[str, Any], rules: Rules, clusters: Mapping[str, list[str]]
     problems += report.process_problems(plan, results)
     problems += _log(result, problems, host)
     summary = f"Job {target.label}: {', '.join(report.deeds(result)) or 'nothing was ended'}."
-    return report.conclude(result, summary, problems, [*observer.notes, *report.host_notes(plan, results)])
+    result = report.conclude(result, summary, problems, [*observer.notes, *report.host_notes(plan, results)])
+    followed = aftermath.follow_up(result, plan, head)
+    mishaps = [Problem(note, host) for note in followed["notes"] if note not in result["notes"]]
+    _log({**result, "processes": []}, mishaps, host)
+    return followed
 
 
 def _log(result: Mapping[str, Any], problems: Sequence[Problem], host: str) -> list[Problem]:

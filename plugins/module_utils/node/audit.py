@@ -7,9 +7,11 @@ import contextlib
 import fcntl
 import json
 import os
+import pwd
 import stat
 import time
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from ..errors import JobwardenError
 from . import settings, storage
@@ -17,6 +19,9 @@ from . import settings, storage
 VERSION = 1
 # Below a managed log directory. Anyone may add a file to it, so only a file's owner says whose entries it holds.
 USERS = "users"
+# Below any log directory: root's copies, for each user, of the entries about her. Only root can add a file to it.
+OWNERS = "owners"
+_COPIED_LOGS = ("audit", "signals", "leaks")
 # Below the state directory, for entries that the log could not take.
 SPILL = "unlogged"
 
@@ -37,7 +42,8 @@ def directory() -> str:
 def append(log: str, entries: Iterable[Mapping[str, object]]) -> None:
     """Add entries to the named log on this host. An entry without a `time` gets the present one."""
     now = timestamp(time.time())
-    lines = "".join(json.dumps({"version": VERSION, "time": now, **entry}) + "\n" for entry in entries).encode()
+    spelled = [(entry, json.dumps({"version": VERSION, "time": now, **entry}).encode() + b"\n") for entry in entries]
+    lines = b"".join(line for _, line in spelled)
     if not lines:
         return
     site = settings.load()
@@ -52,6 +58,37 @@ def append(log: str, entries: Iterable[Mapping[str, object]]) -> None:
         _write(_open_among_users(path) if managed and uid != 0 else os.open(path, _APPEND, 0o600), lines)
     except OSError as error:
         raise JobwardenError(f"the log {path} cannot be written: {error.strerror}; {_spill(log, lines)}") from None
+    if uid == 0 and log in _COPIED_LOGS:
+        _copy_to_owners(log, now[:7], spelled)
+
+
+def _copy_to_owners(log: str, month: str, spelled: Iterable[tuple[Mapping[str, Any], bytes]]) -> None:
+    """Let each user read what root did to her jobs. Root's log is the record, so a failure here stops nothing."""
+    by_owner: dict[int | str, list[bytes]] = {}
+    for entry, line in spelled:
+        if owner := entry.get("uid") or entry.get("owner"):
+            by_owner.setdefault(owner, []).append(line)
+    for owner, lines in by_owner.items():
+        with contextlib.suppress(OSError, KeyError):
+            # Only a delete goes by name, and only the head logs one: nodes never wait for a directory service.
+            uid = owner if isinstance(owner, int) else pwd.getpwnam(owner).pw_uid
+            path = os.path.join(_owners_directory(), f"{log}.{uid}.{month}.jsonl")
+            # No lock: the file is the user's, and she could hold it for ever.
+            with open(os.open(path, _APPEND, 0o400), "ab", buffering=0) as file:
+                os.fchown(file.fileno(), uid, -1)
+                file.write(b"".join(lines))
+
+
+def _owners_directory() -> str:
+    """Users may list it, and may pass through the log directory, whose own files are private."""
+    logs = storage.log_directory().rstrip("/")
+    path = os.path.join(logs, OWNERS)
+    if not os.path.isdir(path):
+        os.makedirs(path, exist_ok=True)
+        os.chmod(path, 0o755)
+        if "jobwarden" in os.path.basename(logs):  # any other directory may hold more than our logs
+            os.chmod(logs, os.stat(logs).st_mode | 0o011)
+    return path
 
 
 def _open_among_users(path: str) -> int:

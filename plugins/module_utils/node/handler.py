@@ -33,6 +33,8 @@ OPERATIONS = {
     "check_destination": ("storage", "check_destination"),
     "save": ("storage", "save"),
     "audit": ("audit", "append"),
+    "log_history": ("log_history", "answer"),
+    "log_leaks": ("log_leaks", "answer"),
     "facts": ("head_operations", "facts"),
     "run": ("head_operations", "run"),
     "read": ("head_operations", "read"),

@@ -23,6 +23,8 @@ DEFAULTS: dict[str, Any] = {
     "log_managed": False,  # log_dir was made for us, with a place for users' entries
     "log_shared": False,  # the directories beside log_dir are other hosts'
     "log_syslog": "",  # the socket that gets a copy of each entry
+    "notice_command": "",  # it gets a JSON notice for each job whose leftovers were ended
+    "epilog_metrics": "",  # the file in which a node's epilogs count their work, for Prometheus
     "min_uid": 1000,
     "python": "/usr/bin/python3",  # with this value, a newer one is looked for if it is missing or too old
     "harmless_complaints": [],  # a scheduler's answer is trusted despite a line that has any of these texts
@@ -78,7 +80,7 @@ def _value(name: str, value: Any, source: str) -> Any:
         return [_entry(name, entry, source) for entry in value]
     if isinstance(value, str):
         value = value.strip()
-    if name in _ABSOLUTE and not value.startswith("/"):
+    if (name in _ABSOLUTE or (name == "epilog_metrics" and value)) and not value.startswith("/"):
         raise JobwardenError(f"{source}: {name} is {json.dumps(value)}; it must be an absolute path")
     return value
 

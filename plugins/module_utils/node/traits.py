@@ -182,6 +182,7 @@ class _Interpreter:
             terminal=stat.terminal,
             service=bool(unit) and unit not in self.entrances,
             gids=details.gids,
+            mpi_rank=any(each.rank_mark in said.env for each in mpi.ALL if each.rank_mark),
             adopted="/step_extern" in details.cgroup and stat.ppid not in self.supervises,
         )
 

@@ -62,6 +62,7 @@ class Signature(NamedTuple):
     rank: Callable[[Environment], Rank | None] = _nothing
     argument: str = ""  # marks a program of any name as one that shows its launch in its command, as a daemon does
     file_names: Sequence[str] = ()  # patterns for whole paths; nothing else is ever removed
+    rank_mark: str = ""  # one of `variables` that all of its ranks have, where theirs name no launch
 
 
 def option(command: str, name: str) -> str:

@@ -28,6 +28,8 @@ def _rank(env: Environment) -> Rank | None:
 
 SIGNATURE = Signature(
     "Hydra",
+    variables=("MPI_LOCALNRANKS",),
+    rank_mark="MPI_LOCALNRANKS",
     daemons=("hydra_pmi_proxy", "pmi_proxy", "hydra_bstrap_pr"),
     in_command=_in_command,
     rank_variables=(*_RANK, "PMI_ID", _UUID),

@@ -17,7 +17,7 @@ from ...hosts.fleet import Fleet
 from ...hosts.transports.sessions import is_this_host
 from ...schedulers.base import Job, Scheduler, Selector
 from ...text import shorten
-from .. import brakes, exempt_rules, store
+from .. import aftermath, brakes, exempt_rules, store
 from ..end import Problem, Results, end
 from ..observe import Observer
 from ..report import user_names
@@ -73,7 +73,10 @@ class _Cleanup:
             notice = self._notice()
             self._store(notice)
             self._act_and_catch(notice)
-        return report.result(self._account(similar_ids))
+        result = report.result(self._account(similar_ids))
+        if self.options.dry_run and not self.options.unattended:
+            return result
+        return aftermath.follow_up(result, self.plan, self.head, self.scheduler)
 
     def _to_delete(self) -> list[Selection]:
         return [] if self.options.leftovers_only else [each for each in self.search.selections if each.alive]

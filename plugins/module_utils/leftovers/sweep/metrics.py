@@ -4,10 +4,13 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from ...decide.outcome import Fate
 from ...decide.verdicts import Verdict
+from ..prometheus import family, label
 
 _COUNTS = {
     "orphaned_jobs": "Jobs and MPI launches that had orphans",
@@ -42,17 +45,37 @@ def render(result: Mapping[str, Any]) -> str:
         gauges.append(("report_only", "Whether it was a dry run, paused or untrusted", {"": int(result["dry_run"])}))
         gauges += [(name, meaning, {"": result["counts"][name]}) for name, meaning in _COUNTS.items()]
         gauges += [(name, meaning, _by_user(result, name)) for name, meaning in _HELD.items()]
-    lines = []
-    for name, meaning, values in gauges:
-        lines += [f"# HELP jobwarden_sweep_{name} {meaning}.", f"# TYPE jobwarden_sweep_{name} gauge"]
-        lines += [f"jobwarden_sweep_{name}{labels} {value}" for labels, value in values.items()]
-    return "\n".join(lines) + "\n"
+        gauges += _by_node(result)
+    return "".join(family(f"jobwarden_sweep_{name}", meaning, values) for name, meaning, values in gauges)
+
+
+def _by_node(result: Mapping[str, Any]) -> list[tuple[str, str, dict[str, Any]]]:
+    """Only nodes that have something get a sample, so a clean fleet of any size costs none."""
+    orphans = [row for row in result["processes"] if row["verdict"] == Verdict.MEMBER]
+    reported = [row for row in orphans if row["result"] not in (Fate.ENDED, Fate.SURVIVED)]
+    strays = [row for row in result["processes"] if row["verdict"] == Verdict.STRAY]
+    holders = [host for job in result["stuck"] for host in job["held_by"]]
+    nodes = [
+        ("orphans", _COUNTS["orphans"], [row["host"] for row in orphans]),
+        ("orphans_left", "Orphans that were only reported", [row["host"] for row in reported]),
+        ("strays", _COUNTS["strays"], [row["host"] for row in strays]),
+        ("stuck_processes", _COUNTS["stuck_processes"], [row["host"] for row in result["stuck_processes"]]),
+        ("stuck_jobs", "Deleted or completing jobs that the node keeps listed", holders),
+        (
+            "not_swept",
+            "Whether the node could not be swept",
+            result["hosts"]["unreachable"] + result["hosts"]["failed"],
+        ),
+    ]
+    return [
+        (f"node_{name}", meaning, {label("node", host): number for host, number in Counter(hosts).items()})
+        for name, meaning, hosts in nodes
+    ]
 
 
 def _by_user(result: Mapping[str, Any], name: str) -> dict[str, Any]:
     held: dict[str, list[Any]] = {}
     for group in result["groups"]:
         if group["result"] != Verdict.SPARED:
-            user = group["user"].replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-            held.setdefault(f'{{user="{user}"}}', []).append(group[name])
+            held.setdefault(label("user", group["user"]), []).append(group[name])
     return {user: len(set().union(*some)) if name == "gpus" else round(sum(some), 2) for user, some in held.items()}

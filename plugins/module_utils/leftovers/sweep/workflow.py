@@ -19,7 +19,7 @@ from ...hosts.fleet import Fleet
 from ...query import compile_query
 from ...schedulers.base import Scheduler, State
 from ...text import count
-from .. import brakes, exempt_rules, stuck
+from .. import aftermath, brakes, exempt_rules, stuck
 from ..end import Problem, Results, end, log
 from ..observe import Observer, with_files_of
 from ..report import outcomes, user_names
@@ -72,7 +72,10 @@ class _Sweep:
         except KeyboardInterrupt:
             self._note_failure("Interrupted")
             self.results = self.results._replace(interrupted=True)
-        return report.result(self._account())
+        result = report.result(self._account())
+        if self.options.dry_run and not self.head.is_scheduled:
+            return result
+        return aftermath.follow_up(result, self.plan, self.head, self.scheduler)
 
     def _note_failure(self, cause: str) -> None:
         message = cause.rstrip(".") + "."
