@@ -13,7 +13,7 @@ from ..module_utils.leftovers.sweep.options import MIN_AGE, SweepOptions
 from ..module_utils.schedulers.base import Scheduler
 from ..plugin_utils import awx, fleet_action
 
-_AS_GIVEN = ("owner", "max_jobs", "max_unreachable", "grace", "drain", "trust_unproven")
+_AS_GIVEN = ("owner", "max_jobs", "max_unreachable", "grace", "drain", "trust_unproven", "fail_on_orphans")
 
 
 class ActionModule(fleet_action.FleetAction):
