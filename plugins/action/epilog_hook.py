@@ -24,7 +24,9 @@ class ActionModule(HostAction):
 
 
 def _needs_no_edit(plan: hooks.Plan) -> str:
-    """A shell test. A configless node has no slurm.conf, nor does Grid Engine."""
+    """A shell test. A configless node has no slurm.conf, nor does Grid Engine or PBS Pro."""
+    if plan.scheduler == "torque":
+        return "false"
     conf, script = shlex.quote(plan.conf), shlex.quote(plan.script)
     missing = f'test -z "$(ls {conf})"'
     if plan.present:

@@ -2,7 +2,7 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 DOCUMENTATION = r"""
 module: epilog_hook
-short_description: Have Slurm or Grid Engine run jobwarden's epilog, or stop it
+short_description: Have the scheduler run jobwarden's epilog, or stop it
 version_added: 0.2.0
 author: The jobwarden maintainers (!UNKNOWN)
 description:
@@ -14,7 +14,9 @@ extends_documentation_fragment:
   - jobwarden.hpc.attributes
 options:
   scheduler:
-    description: V(slurm) or V(gridengine). Under another, nothing is done. V(auto) takes the one that is installed.
+    description:
+      - V(slurm), V(gridengine), V(pbs) or V(torque). Under another, nothing is done.
+      - V(auto) takes the one that is installed.
     type: str
     default: auto
   state:
@@ -32,7 +34,9 @@ options:
     type: list
     elements: str
   follow:
-    description: The RV(plan) of an earlier task. The module then only edits this host's copy of C(slurm.conf) to match.
+    description:
+      - The RV(plan) of an earlier task.
+      - The module then only makes this host's copy of C(slurm.conf), or its Torque epilogues, match.
     type: dict
 """
 
@@ -89,7 +93,7 @@ def main() -> None:
 
     def work() -> dict[str, Any]:
         if given["follow"]:
-            return files.carry_out(hooks.edit_conf(hooks.Plan(**given["follow"])), module.check_mode)
+            return files.carry_out(hooks.follow(hooks.Plan(**given["follow"])), module.check_mode)
         request = hooks.Request(given["scheduler"], given["state"] == "present", given["chain"])
         return hooks.hook(request, given["ready"], module.check_mode)
 

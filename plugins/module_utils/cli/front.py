@@ -18,6 +18,8 @@ from ..errors import JobwardenError
 from ..query import apply, compile_query
 from ..text import printable
 
+_SCHEDULER_HELP = "by default, the one that is set up here. moab, loadleveler and lsf have never been run for real"
+
 
 class Parser(argparse.ArgumentParser):
     """A subcommand's parser, with the flags that all of them have."""
@@ -25,7 +27,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, summary: str) -> None:
         # No abbreviations: a script that says --f must not change meaning when a flag is added.
         super().__init__(prog, description=summary[0].upper() + summary[1:] + ".", allow_abbrev=False)
-        self.add_argument("--scheduler", metavar="NAME", help="by default, the one that is set up here")
+        self.add_argument("--scheduler", metavar="NAME", help=_SCHEDULER_HELP)
         self.add_argument("--json", action="store_true", help="print the result as JSON")
         self.add_argument("--query", metavar="JMESPATH", help="print this part of the JSON result")
 

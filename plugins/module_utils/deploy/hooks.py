@@ -12,10 +12,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from .. import hostlist
+from .. import hostlist, schedulers
 from ..errors import JobwardenError
+from ..hosts.head import Head
 from ..node import commands
-from . import files, slurm_conf
+from . import files, pbs_hooks, slurm_conf
 from .files import Step, Wanted
 
 VERSION = 1
@@ -33,7 +34,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "follow": {"type": "dict"},
 }
 
-_PROGRAMS = {"gridengine": "qconf", "slurm": "scontrol"}
+_PROGRAMS = {"gridengine": "qconf", "slurm": "scontrol", "pbs": "pbs_rstat", "torque": "qchkpt"}
 
 
 class Request(NamedTuple):
@@ -64,7 +65,7 @@ def plan(request: Request) -> Plan:
     if scheduler not in _PROGRAMS:
         return Plan(present=request.present)
     request = request._replace(script=f"{request.script}-{scheduler}")
-    found = _slurm(request) if scheduler == "slurm" else _gridengine(request)
+    found = {"slurm": _slurm, "gridengine": _gridengine, "pbs": _pbs, "torque": _torque}[scheduler](request)
     return found._replace(scheduler=scheduler, script=request.script, present=request.present)
 
 
@@ -89,6 +90,11 @@ def hook(request: Request, ready: Sequence[str] | None, dry_run: bool) -> dict[s
     return {**files.carry_out(steps, dry_run), "plan": found._asdict(), "advice": _advice(found, ready is not None)}
 
 
+def follow(found: Plan) -> list[Step]:
+    """The change to a node's own files."""
+    return list(pbs_hooks.link_steps(found.script, found.present)) if found.scheduler == "torque" else edit_conf(found)
+
+
 def edit_conf(found: Plan) -> list[Step]:
     """The change to this host's slurm.conf. A configless node has none."""
     if found.scheduler != "slurm":
@@ -107,9 +113,8 @@ def _advice(found: Plan, configured: bool) -> list[str]:
     if not found.present or configured:
         return []
     if not found.scheduler:
-        return [
-            f"There is no epilog: neither Slurm nor Grid Engine is chosen, or on the PATH of {os.uname().nodename}."
-        ]
+        which = "none of Slurm, Grid Engine, PBS Pro and Torque"
+        return [f"There is no epilog: {which} is chosen, or on the PATH of {os.uname().nodename}."]
     if not found.instructions:
         return []
     if found.obstacles:
@@ -160,8 +165,11 @@ def left_out(scheduler: str, ready: Sequence[str]) -> list[str]:
 
     if scheduler == "slurm":
         listing = _ask("sinfo", "--all", "--noheader", "--Node", "--format=%N %n %o")
-    else:
+    elif scheduler == "gridengine":
         listing = _ask("qconf", "-sel", none="no execution host")
+    else:
+        nodes = schedulers.back_end(scheduler)(Head()).nodes()
+        listing = "\n".join(f"{node.name} {node.hostname}" for node in nodes)
     known = set(map(key, ready))
     hosts = filter(None, map(str.split, listing.splitlines()))
     return sorted({names[0] for names in hosts if known.isdisjoint(map(key, names))})
@@ -235,6 +243,31 @@ def _recorded_chain(request: Request) -> str:
 def _setting(text: str, name: str) -> str:
     match = re.search(rf"(?m)^{name}[ =]+(.*?) *$", text)
     return match[1] if match else ""
+
+
+def _pbs(request: Request) -> Plan:
+    """One hook on the server, which sends it to every node."""
+    listed = _ask("qmgr", "-c", "list hook", none="No Active Hooks")
+    ours = re.search(rf"(?m)^Hook {pbs_hooks.HOOK}\n(?: .*\n)*", listed)
+    if not request.present:
+        changes = [["qmgr", "-c", f"delete hook {pbs_hooks.HOOK}"]] if ours else []
+    elif ours and "enabled = true" in ours[0] and "event = execjob_end" in ours[0]:
+        changes = []
+    else:
+        changes = pbs_hooks.hook_commands(request.script, exists=bool(ours))
+    return Plan(instructions=list(map(shlex.join, changes)), commands=changes, timeout=pbs_hooks.ALARM)
+
+
+def _torque(request: Request) -> Plan:
+    """Each node has its own epilogues, and the server knows nothing of them. A file on the head says that all do."""
+    note = f"{request.script}.hooked"
+    if os.path.exists(note) == request.present:
+        return Plan(timeout=pbs_hooks.ALARM)
+    command = ["install", "-D", "-m", "644", "/dev/null", note] if request.present else ["rm", note]
+    edit = f"call {request.script} from" if request.present else f"take {request.script} out of"
+    how = f" with the line {pbs_hooks.call_line(request.script)}" if request.present else ""
+    instructions = [f"on every node, {edit} epilogue and epilogue.parallel in mom_priv{how}", shlex.join(command)]
+    return Plan(instructions=instructions, commands=[command], timeout=pbs_hooks.ALARM)
 
 
 def _gridengine(request: Request) -> Plan:

@@ -71,6 +71,10 @@ class Pbs(pbs_family.PbsServer):
         """Mark the hosts offline, with all their vnodes."""
         self.ask(Command(["pbsnodes", "-o", "-C", reason, *hosts]))
 
+    def resume(self, hosts: Sequence[str]) -> None:
+        """Undo `drain`."""
+        self.ask(Command(["pbsnodes", "-r", "-C", "", *hosts]))
+
     def dialect(self) -> Dialect:
         """How to submit."""
         return Qsub(self)

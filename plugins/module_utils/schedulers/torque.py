@@ -64,8 +64,17 @@ class Torque(pbs_family.PbsServer):
         return [_node(element) for element in node_elements(self.ask(NODES))]
 
     def drain(self, hosts: Sequence[str], reason: str) -> None:
-        """Mark the nodes offline."""
-        self.ask(Command(["pbsnodes", "-o", "-N", reason, *hosts]))
+        """Mark the hosts offline, with all their NUMA boards."""
+        self.ask(Command(["pbsnodes", "-o", "-N", reason, *self._with_boards(hosts)]))
+
+    def resume(self, hosts: Sequence[str]) -> None:
+        """Undo `drain`."""
+        self.ask(Command(["pbsnodes", "-c", "-N", "", *self._with_boards(hosts)]))
+
+    def _with_boards(self, hosts: Sequence[str]) -> list[str]:
+        nodes = self.nodes()
+        machines = {node.hostname for node in nodes if node.hostname and node.name in hosts}
+        return list(dict.fromkeys([*hosts, *(node.name for node in nodes if node.hostname in machines)]))
 
     def dialect(self) -> Dialect:
         """How to submit."""

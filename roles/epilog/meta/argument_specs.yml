@@ -3,7 +3,7 @@ argument_specs:
   main:
     short_description: End each job's leftovers from the scheduler's epilog
     description:
-      - For the compute nodes of Slurm and Grid Engine. It needs the tools role there.
+      - For the compute nodes of Slurm, Grid Engine, PBS Pro and Torque. It needs the tools role there.
       - It installs the script and prints the change to the scheduler, which it makes only with O(epilog_configure).
     options:
       epilog_state:

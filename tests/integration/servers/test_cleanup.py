@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import re
 
 import pytest
 
@@ -194,9 +195,9 @@ def test_drained_node_is_offline_with_the_reason(cluster, scheduler):
     program = (
         "from ansible_collections.jobwarden.hpc.plugins.module_utils import schedulers\n"
         "from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.head import Head\n"
-        "schedulers.choose(Head()).drain(['node2'], 'jobwarden: a process would not die')"
+        "schedulers.choose(Head())."
     )
-    cluster.run(["python", "-c", program])
+    cluster.run(["python", "-c", program + "drain(['node2'], 'jobwarden: a process would not die')"])
     try:
         shown = cluster.run("pbsnodes node2").stdout
         assert "offline" in shown
@@ -204,4 +205,5 @@ def test_drained_node_is_offline_with_the_reason(cluster, scheduler):
         _, leaked = leak(cluster, scheduler, nodes=3)
         assert "node2" not in {rank.host for rank in leaked}
     finally:
-        cluster.run("pbsnodes -r node2" if scheduler == "pbs" else "pbsnodes -c node2")
+        cluster.run(["python", "-c", program + "resume(['node2'])"])
+    assert not re.search("offline|jobwarden", cluster.run("pbsnodes node2").stdout)

@@ -152,6 +152,22 @@ def test_torque_numa_board_is_on_its_machine_and_a_machine_with_such_a_name_is_n
     assert [(node.name, node.hostname) for node in nodes] == [("node1-0", "node1"), ("rack-2", "")]
 
 
+def test_torque_drains_every_board_of_a_machine():
+    def with_boards(text):
+        return (
+            text.replace("<name>node1<", "<name>node1-0<")
+            .replace("<name>node2<", "<name>node1-1<")
+            .replace("node2", "node1")
+        )
+
+    scheduler = Server("torque").scheduler(pbsnodes=with_boards)
+    scheduler.head.answers["pbsnodes -o"] = ""
+
+    scheduler.drain(["node1-0"], "stuck")
+
+    assert scheduler.head.asked[-1] == "pbsnodes -o -N stuck node1-0 node1-1"
+
+
 def options(scheduler, **request):
     job = describe({"command": "prog", **request})
     return [" ".join(option) for option in scheduler.dialect().options(job, Files("/run"))]
