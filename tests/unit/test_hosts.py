@@ -65,7 +65,7 @@ def test_only_a_dead_host_is_unreachable(status, words, kind):
 
 
 def search_for_python(monkeypatch, *places):
-    monkeypatch.setattr(wire, "_PYTHONS", " ".join(map(str, places)))
+    monkeypatch.setattr(wire, "PYTHONS", " ".join(map(str, places)))
     request = wire.program() + wire.encode({"operation": "users", "uids": [0]})
     return subprocess.run(["sh", "-c", wire.command("auto")], input=request, capture_output=True)
 

@@ -33,6 +33,7 @@ class StoredSurvey(NamedTuple):
     files: Mapping[str, Sequence[File]]
     name: str = ""  # of its file, if the caller stored it; one that anyone else stored has none
     finished: bool = False
+    searched: Sequence[str] = ()  # those of `hosts` that were only searched: the job is not known to have run there
 
     @property
     def uids(self) -> set[int | None]:
@@ -54,6 +55,7 @@ class StoredSurvey(NamedTuple):
             "number": self.number,
             "targets": [_write_target(target) for target in self.targets],
             "hosts": self.hosts,
+            **({"searched": self.searched} if self.searched else {}),
             "links": {link: [_write_link(each) for each in some] for link, some in self.links.items()},
             "known": {host: [_write_process(each) for each in some] for host, some in self.remembered.items()},
             "files": self.files,
@@ -76,6 +78,7 @@ class StoredSurvey(NamedTuple):
             files={host: [(int(uid), str(path)) for uid, path in some] for host, some in data["files"].items()},
             name=name,
             finished=finished,
+            searched=tuple(map(str, data.get("searched", ()))),
         )
         if not name:  # another's word on whose a job is, or on which hosts to visit, counts for nothing
             survey = survey._replace(targets=[], hosts=[])

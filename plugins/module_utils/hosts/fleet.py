@@ -78,7 +78,8 @@ class Fleet:
         self._scheduler: NodeSource | None = None
         self._resolver: Resolver | None = None
         self._has_every_node = False
-        self._required: set[str] = set()
+        self._answered: set[str] = set()
+        self.required: set[str] = set()
         self.asked: set[str] = set()
         self.failures: dict[str, HostError] = {}
         self.down: dict[str, HostError] = {}  # known to be down, silent, and not required
@@ -144,7 +145,7 @@ class Fleet:
     def may_signal(self, name: str) -> bool:
         """Whether the host is within the limit. If the inventory has it under several names, all of them must be."""
         host = self.host(name)
-        if not self._is_within_limit(host.listed_as or host.name):
+        if not any(map(self._is_within_limit, [host.listed_as] if host.listed_as else host.spellings)):
             return False
         return all(self._is_within_limit(each) or not self._entries(each) for each in host.spellings)
 
@@ -172,8 +173,8 @@ class Fleet:
 
     def require(self, hosts: Iterable[str]) -> None:
         """A job ran on these hosts, so being down is no excuse for them."""
-        self._required.update(hosts)
-        for host in self._required & self.down.keys():
+        self.required.update(hosts)
+        for host in self.required & self.down.keys():
             self.asked.add(host)
             self.failures[host] = self.down.pop(host)
 
@@ -199,12 +200,13 @@ class Fleet:
         self.progress("")
         for host, error in failures.items():
             self._record(host, error)
-        self._required.update(replies)  # once a host has answered, its silence is never excused
+        self._answered.update(replies)
         return replies
 
     def _record(self, host: str, error: HostError) -> None:
         self.was_refused |= isinstance(error, LoginRefusedError)
-        if self.host(host).state is HostState.DOWN and host not in self._required:
+        is_needed = host in self.required or host in self._answered
+        if self.host(host).state is HostState.DOWN and not is_needed:
             self.asked.discard(host)
             self.down[host] = error
         elif isinstance(error, self.site_rules) and self._scheduler and self._scheduler.head.facts.uid != 0:

@@ -55,7 +55,7 @@ class Observer:
             return snapshot._replace(booted=arrived - snapshot.uptime)  # the host's own clock may be wrong
 
         answers = self.fleet.ask(requests, working, dated)
-        self.fleet.failures.update(host_identity.mismatches(answers, self.cluster.hosts, self.head.facts.hostname))
+        self.fleet.failures.update(host_identity.mismatches(answers, self.fleet, self.head.facts.hostname))
         return {host: snapshot for host, snapshot in answers.items() if host not in self.fleet.failures}
 
     def wait_for_exit(self, processes: Mapping[str, Sequence[Identity]], seconds: float) -> dict[str, bool]:

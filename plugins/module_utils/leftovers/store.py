@@ -37,9 +37,10 @@ def survey_of(
         remembered[host] = [entry._replace(until=min(entry.until, until)) for entry in entries]
         files[host] = sorted((uid, path) for uid, path in known.files.get(host, ()) if uid in uids)
     name = observer.cluster.name
-    return StoredSurvey(
+    survey = StoredSurvey(
         name, observer.clusters[name], selector.id, selector.number, targets, hosts, links, remembered, files
     )
+    return survey._replace(searched=[host for host in hosts if host not in observer.fleet.required])
 
 
 def _stored(passed_on: LinkEvidence, until: float) -> LinkEvidence:

@@ -13,6 +13,7 @@ from ..decide.rules import Rules, Target
 from ..decide.runs import Run
 from ..decide.snapshot import Identity, Process, Snapshot
 from ..decide.tracing import Trace
+from ..hosts.fleet import Fleet
 from ..hosts.head import Head
 from ..schedulers.base import Job
 
@@ -76,6 +77,8 @@ class Listing:
         self._by_run: dict[Run, Job] = {}
         for job in self.jobs:
             self._by_job.setdefault(job.run.job, []).append(job)
+            if job.alias:
+                self._by_job.setdefault(job.alias, []).append(job)
             # A job that waits in several partitions, or ends while its next run waits, has several rows.
             if job.alive or job.run not in self._by_run:
                 self._by_run[job.run] = job
@@ -147,6 +150,11 @@ def recalled(target: Target, stored: Target | None, owner: int | None) -> Target
     if stored:
         target = stored._replace(deleted=target.deleted, restart=max(stored.restart or 0, target.restart or 0))
     return target if owner is None else target._replace(uid=owner)
+
+
+def on_machines(jobs: Iterable[Job], fleet: Fleet) -> list[Job]:
+    """The jobs with their hosts as surveys name them. Several of a scheduler's nodes may be one machine."""
+    return [job._replace(hosts=tuple(fleet.machines(job.hosts))) if job.hosts else job for job in jobs]
 
 
 def with_uids(jobs: Iterable[Job], head: Head) -> list[Job]:

@@ -187,6 +187,10 @@ class Scheduler(ABC):
     def parse_id(cls, text: str) -> Selector:
         """Raise UsageError for anything that is not one of this scheduler's job ids."""
 
+    def selector_for(self, run: Run) -> Selector:
+        """How to ask about a run that processes name. Raise UsageError if there is no way."""
+        return self.parse_id(run.job)
+
     @abstractmethod
     def jobs(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
         """Every row of the selected jobs' numbers, of one owner, or of everyone.

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Ranks that srun starts itself, through PMIx or PMI2. They have no daemons but Slurm's."""
+"""Ranks that srun starts itself, through PMIx, PMI2 or Cray's PMI. They have no daemons but Slurm's."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ def _rank(env: Environment) -> Rank | None:
         return rank_from(env, "srun", env["PMIX_NAMESPACE"], "PMIX_RANK", "SLURM_LOCALID", "SLURM_NTASKS")
     if env.get("PMI_JOBID") == step:
         return rank_from(env, "srun", f"slurm.pmi2.{step}", "PMI_RANK", "SLURM_LOCALID", "PMI_SIZE")
+    if "SLURM_STEP_ID" in env and env.get("PMI_JOBID", "") == env.get("SLURM_JOB_ID"):  # --mpi=cray_shasta
+        return rank_from(env, "srun", f"slurm.cray.{step}", "PMI_RANK", "SLURM_LOCALID", "PMI_SIZE")
     return None
 
 

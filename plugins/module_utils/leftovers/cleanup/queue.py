@@ -12,7 +12,7 @@ from ...hostlist import fold
 from ...hosts.fleet import Fleet
 from ...schedulers.base import Job, Scheduler, Selector, State, families
 from ...text import shorten
-from ..targets import with_uids
+from ..targets import on_machines, with_uids
 
 _SELECTORS_PER_DELETE = 2000
 # How long a scheduler gets to show a delete in its listing.
@@ -36,8 +36,7 @@ class Queue:
     def refresh(self) -> None:
         """List the jobs again."""
         asked_at = self.head.now()
-        jobs = with_uids(self.scheduler.jobs(self.selectors), self.head)
-        jobs = [job._replace(hosts=tuple(self.fleet.machines(job.hosts))) if job.hosts else job for job in jobs]
+        jobs = on_machines(with_uids(self.scheduler.jobs(self.selectors), self.head), self.fleet)
         self.listed_at, self._families = asked_at, families(jobs)
 
     def family(self, selector: Selector) -> list[Job]:

@@ -170,12 +170,12 @@ class Search:
 
     def _hosts_to_clean(self) -> list[str]:
         own = self.fleet.machines(host for each in self.selections for host in each.hosts)
+        self.fleet.require(self.fleet.machines(host for each in self.selections for host in each.ran_on))
         if self.options.hosts is not None:
             named = self.fleet.machines(self.options.hosts)
             self.fleet.require(named)
             # A job that is deleted is cleaned wherever it runs, whichever hosts are named.
             return named if self.options.leftovers_only else [*own, *named]
-        self.fleet.require(own)
         if not self.searched and not all(each.knows_its_hosts(self.scheduler) for each in self.selections):
             self.searched = self.fleet.everywhere()
         return [*own, *self.searched]

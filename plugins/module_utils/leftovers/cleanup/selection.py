@@ -29,9 +29,17 @@ class Selection(NamedTuple):
 
     @property
     def hosts(self) -> list[str]:
-        """Those that it is known to have run on."""
+        """Those that it is known to have run on, and those that an earlier cleanup searched for it."""
         stored = [host for survey in self.surveys if self._concerns(survey) for host in survey.hosts]
         return list(dict.fromkeys([*(host for job in self.rows for host in job.hosts), *stored]))
+
+    @property
+    def ran_on(self) -> set[str]:
+        """Only those that it is known to have run on."""
+        found = {host for job in self.rows for host in job.hosts}
+        for survey in filter(self._concerns, self.surveys):
+            found.update(set(survey.hosts).difference(survey.searched))
+        return found
 
     @property
     def stored_targets(self) -> dict[Run, Target]:

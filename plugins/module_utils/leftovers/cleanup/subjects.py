@@ -70,7 +70,7 @@ def _related(
     for each in selections:
         numbers = {
             each.selector.number,
-            *(job.run.job for job in each.family),
+            *(name for job in each.family for name in (job.run.job, job.alias)),
             *(run.job for run in each.stored_targets),
         }
         yield each, {run: summaries[run] for number in numbers for run in by_number.get(number, ())}
@@ -96,7 +96,8 @@ def _target(run: Run, job: Job | None, summary: RunSummary, selector: Selector, 
 
 def _listed_runs(selection: Selection) -> list[Run]:
     """Slurm lists an array's waiting tasks under the raw id of the last, which may not have been selected."""
-    return [job.run for job in selection.rows if not selection.selector.tasks or sum(map(len, job.tasks)) == 1]
+    rows = [job for job in selection.rows if not selection.selector.tasks or sum(map(len, job.tasks)) == 1]
+    return [*(job.run for job in rows), *(job.run._replace(job=job.alias) for job in rows if job.alias)]
 
 
 def _named_runs(selector: Selector, summaries: Mapping[Run, RunSummary]) -> Iterator[Run]:

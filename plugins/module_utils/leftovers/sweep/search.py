@@ -16,7 +16,7 @@ from ...hostlist import Names, fold
 from ...schedulers.base import Scheduler, Selector
 from .. import launches
 from ..observe import Observer, with_evidence_of
-from ..targets import Listing, RunSummary, with_uids
+from ..targets import Listing, RunSummary, on_machines, with_uids
 from . import subjects
 from .options import SweepOptions
 from .subjects import Confirmation, Suspects
@@ -46,7 +46,7 @@ class Search:
         self.observation = self.observer.survey(self.observation, self.hosts, self.uids, with_site=True)
         self._drop_foreign_hosts()
         self.listed_at = self.head.now()
-        self.listing = Listing(self.scheduler.jobs())
+        self.listing = Listing(on_machines(self.scheduler.jobs(), self.fleet))
 
         found = self._suspects()
         unlisted = [run for run in found.runs if not self.listing.find(run)]
@@ -125,7 +125,7 @@ class Search:
         selectors: dict[Run, Selector] = {}
         for run in runs:
             try:
-                selectors[run] = self.scheduler.parse_id(run.job)
+                selectors[run] = self.scheduler.selector_for(run)
             except UsageError:  # no id that we could ask about, so not known to be gone
                 continue
         listed_at = self.head.now()

@@ -9,9 +9,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from ...decide.runs import Run
 from ...errors import SchedulerError, UsageError
 from ...hosts.head import Head
-from ...hosts.resolver import Node
+from ...hosts.resolver import Node, Resolver
 from ..base import Deletion, Job, Scheduler, Selector, State, held_hosts_between, parse_tasks, trusted
 from . import complaints, folded_tasks, squeue, whereabouts
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from ..dialect import Dialect
 
 _ID = re.compile(r"([1-9]\d{0,9})(?:_(\d{1,10})|_\[([\d,:-]+)(?:%\d+)?\]|\+(0|[1-9]\d{0,3}))?", re.ASCII)
+_SLUID = re.compile(r"s[0-9A-Z]{13}")
 _ALREADY_GONE = re.compile(r"Invalid job id specified|already completing or completed|already finished")
 # Beyond this many ids, one listing of everything is cheaper than a filter.
 _IDS_PER_COMMAND = 2000
@@ -67,9 +69,15 @@ class Slurm(Scheduler):
             pass
         if re.fullmatch(r"[\d_+]+\.\w+", text):
             raise UsageError(f"{text} is a step, and jobwarden works on whole jobs. Write {text.partition('.')[0]}.")
-        if re.fullmatch(r"s[0-9A-Z]{13}", text):
+        if _SLUID.fullmatch(text):
             raise UsageError(f"{text} is a SLUID. Write the job's id, which `squeue -j {text} -o %i` shows.")
         raise UsageError(f"{text!r} is not a Slurm job id. Write 1234, 1234_5 for a task, 1234_[1-9] or 1234+1.")
+
+    def selector_for(self, run: Run) -> Selector:
+        # A cgroup whose step daemon has died is all that is left of a job's name.
+        if _SLUID.fullmatch(run.job) and self._names_cgroups_by_sluid():
+            return Selector(run.job, run.job)
+        return self.parse_id(run.job)
 
     def jobs(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
         jobs = self._brief(selectors, owner)
@@ -139,7 +147,7 @@ class Slurm(Scheduler):
             return []
         jobs = [read(row) for row in listing.rows(trusted(command, output))]
         wanted = set(numbers)
-        return [job for job in jobs if job.number in wanted or job.run.job in wanted] if wanted else jobs
+        return [job for job in jobs if wanted & {job.number, job.run.job, job.alias}] if wanted else jobs
 
     def delete(self, selectors: Sequence[Selector], force: bool = False) -> Deletion:
         if force:
@@ -209,7 +217,9 @@ class Slurm(Scheduler):
         return self.head.facts.uid == 0 or "jobs" not in self.config["PrivateData"]
 
     def drain(self, hosts: Sequence[str], reason: str) -> None:
-        self.ask(squeue.command("scontrol", "update", f"nodename={','.join(hosts)}", "state=drain", f"reason={reason}"))
+        resolver = Resolver(self.nodes(), lambda spelling: (), self.head.facts.hostname)
+        nodes = [node for host in hosts for node in resolver.host(host).nodes or [host]]  # a machine may be several
+        self.ask(squeue.command("scontrol", "update", f"nodename={','.join(nodes)}", "state=drain", f"reason={reason}"))
 
 
 def _inside(job: Job, node: str) -> list[str]:
