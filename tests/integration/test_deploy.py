@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from tests.integration.cleaning import LEAK, job_variables, left, plant, recap
+from tests.integration.cleaning import LEAK, job_variables, left, plant
 from tests.integration.deploying import JOBWARDEN, apply, deploy, installed_files, logged, refusal, summary
 from tests.lab import pythons
 from tests.lab.cluster import ROOT, Cluster
@@ -170,6 +170,21 @@ def test_cron_spreads_a_pause_file_that_was_made_by_hand(lab, deployed):
     lab.run([JOBWARDEN, "pause", "--off"])
 
 
+def test_pause_reaches_the_nodes_that_enforce_while_the_scheduler_is_down(lab, deployed):
+    with lab.temporary("/srv/bin/sinfo", "#!/bin/sh\necho down >&2; exit 1\n"):
+        done = lab.run([JOBWARDEN, "pause"], check=False)
+    assert (done.returncode, "could not be listed" in done.stdout) == (1, True)
+    assert all(lab.file("/etc/jobwarden/pause", host).exists() for host in ("head", "node2"))
+    lab.run([JOBWARDEN, "pause", "--off"])
+
+
+def test_state_as_a_roles_parameter_removes_it_under_the_free_strategy_too(lab, deployed):
+    role = {"role": "jobwarden.hpc.logs", "state": "absent"}
+    play = {"hosts": "compute", "gather_facts": False, "strategy": "free", "roles": [role]}
+    deploy(lab, playbook=lab.write("/tmp/free.yml", json.dumps([play]), mode=0o644), groups="state=running\n")
+    assert not any(lab.file("/etc/jobwarden/logs.json", host).exists() for host in lab.nodes)
+
+
 def test_failed_sweep_speaks_so_that_cron_mails_it(lab, deployed):
     with lab.temporary("/usr/local/sbin/squeue", "#!/bin/sh\necho broken >&2; exit 1\n"):
         done = lab.run("/etc/jobwarden/sweep >/dev/null", check=False)
@@ -181,7 +196,7 @@ def test_absent_removes_all_that_was_added_and_keeps_the_logs(lab, site, deploye
     assert {host: installed_files(lab, host) for host in HOSTS} == lab.at_first
     assert not any(lab.file("/etc/jobwarden", host).exists() for host in HOSTS)
     assert lab.file("/var/log/jobwarden/audit.jsonl").exists()
-    assert {counts["changed"] for counts in recap(site(jobwarden_state="absent").stdout).values()} == {0}
+    assert summary(site(jobwarden_state="absent"))[0] == "master,node[1-2]: nothing to change"
 
 
 def test_host_whose_python_is_too_old_for_ansible_is_given_one(lab, old_python):

@@ -22,6 +22,7 @@ from ..hosts.resolver import HostState
 from ..node import audit, pause, settings, storage
 from ..schedulers.base import Scheduler
 from ..text import printable
+from . import timer
 
 VERSION = 1
 Result = dict[str, Any]
@@ -38,9 +39,9 @@ class Switch:
 
     def pause(self, hosts: Sequence[str] | None, reason: str = "") -> Result:
         """Pause the fleet, or give only these hosts a pause of their own."""
+        # The head first, whatever becomes of the rest.
+        changed = hosts is None and pause.start(self._note(True, reason))["changed"]
         with _one_at_a_time():
-            # The head first, whatever becomes of the rest.
-            changed = hosts is None and pause.start(self._note(True, reason))["changed"]
             return self._pause(hosts, reason, changed)
 
     def resume(self, hosts: Sequence[str] | None) -> Result:
@@ -91,9 +92,13 @@ class Switch:
             self.fleet.use(self.choose())
             return self.fleet.everywhere() if named is None else self.fleet.machines(named)
         except JobwardenError as error:
-            if named is None:
-                self.problems.append(f"The nodes could not be listed: {error}. Run again, or name them with --hosts.")
-            return list(named or ())
+            if named is not None:
+                return list(named)
+            self.problems.append(f"The nodes could not be listed: {error}. Run again, or name them with --hosts.")
+        # Jobs still end while the scheduler is down, and the timer knows on which nodes their epilogs enforce.
+        with contextlib.suppress(JobwardenError):
+            return [address or name for name, address in timer.read().enforced]
+        return []
 
     def _is_off(self, host: str) -> bool:
         return self.fleet.host(host).state is HostState.OFF
