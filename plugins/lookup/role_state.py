@@ -12,7 +12,7 @@ version_added: 0.2.0
 author: The jobwarden maintainers (!UNKNOWN)
 description:
   - The default of each role's own state. It is the variable C(state) when that comes from the command line, a play or
-    a role's parameters, or else C(jobwarden_state), or else V(present).
+    a role's vars, or else C(jobwarden_state), or else V(present).
   - An inventory's C(state) usually means something else, so it is ignored with a warning.
 """
 

@@ -28,7 +28,7 @@ class RoleVariables:
         return bool(self._manager and name in self._manager.extra_vars)
 
     def is_from_inventory(self, name: str) -> bool:
-        """Whether the value is the inventory's, and not that of -e, a play, a role's parameters or set_fact."""
+        """Whether the value is the inventory's, and not that of -e, a play, a role's vars or set_fact."""
         if name not in self._variables or self.host is None or self.is_typed(name):
             return False
         if name in ansible_internals.set_by_tasks(self._manager, self.host):

@@ -178,8 +178,8 @@ def test_pause_reaches_the_nodes_that_enforce_while_the_scheduler_is_down(lab, d
     lab.run([JOBWARDEN, "pause", "--off"])
 
 
-def test_state_as_a_roles_parameter_removes_it_under_the_free_strategy_too(lab, deployed):
-    role = {"role": "jobwarden.hpc.logs", "state": "absent"}
+def test_state_in_a_roles_vars_removes_it_under_the_free_strategy_too(lab, deployed):
+    role = {"role": "jobwarden.hpc.logs", "vars": {"state": "absent"}}
     play = {"hosts": "compute", "gather_facts": False, "strategy": "free", "roles": [role]}
     deploy(lab, playbook=lab.write("/tmp/free.yml", json.dumps([play]), mode=0o644), groups="state=running\n")
     assert not any(lab.file("/etc/jobwarden/logs.json", host).exists() for host in lab.nodes)

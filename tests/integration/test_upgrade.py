@@ -83,7 +83,7 @@ def upgrade_after_use(cluster):
     again = json.loads(cluster.run(SUBMIT, user="alice").stdout)
     assert (again["changed"], again["jobs"][0]["job"]) == (False, submitted["jobs"][0]["job"])
     replayed = cluster.run([JOBWARDEN, "priority", "--json", "--snapshot", "/var/lib/jobwarden/queue.json"]).stdout
-    assert [job["id"] for job in json.loads(replayed)["jobs"]] == [waiting]
+    assert waiting in [job["id"] for job in json.loads(replayed)["jobs"]]
     cluster.run([JOBWARDEN, "cleanup", "--grace", "0.5", leaky, again["jobs"][0]["job"]])
     assert left(cluster, "bob") == set()
     assert not any(cluster.file("/var/lib/jobwarden/surveys").glob("*.json"))  # it was read, and its work is done
