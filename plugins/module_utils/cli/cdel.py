@@ -6,6 +6,8 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from ..leftovers.cleanup import report, workflow
 from ..leftovers.cleanup.options import CleanupOptions
@@ -32,6 +34,23 @@ def main(argv: list[str] | None = None) -> int:
     return front.guarded("cdel", lambda: _delete(arguments))
 
 
+def _lines_of_the_original(result: Mapping[str, Any], owner: str | None) -> Iterator[str]:
+    """The original always exits with 0, so these lines are all that its callers have to go by."""
+    scheduler = "GridEngine" if result["scheduler"] == "gridengine" else result["scheduler"]
+    for variable, line in (("CDELDEBUG", "debug mode"), ("CDELNOOP", "noop mode")):
+        if variable in os.environ:
+            yield line
+    if owner and not result["jobs"] and not result["failed"]:
+        yield f"No jobs for {owner}"
+    for job in result["jobs"]:
+        if job["state"] == "unlisted":
+            yield f"Warning: job {job['job']} is not known by {scheduler}"
+        elif job["listed"] and not job["deleted"] and job["state"] != "ending":
+            yield f"Warning: unable to delete job {job['job']}"
+    if deleted := [job["job"] for job in result["jobs"] if job["deleted"]]:
+        yield f"Deleting job(s) {' '.join(deleted)} from {scheduler}"
+
+
 def _delete(arguments: argparse.Namespace) -> int:
     options = CleanupOptions(
         jobs=job_ids(arguments.jobs) if arguments.jobs else None,
@@ -41,6 +60,7 @@ def _delete(arguments: argparse.Namespace) -> int:
     )
     with reach.cluster(None, tie="gridengine") as (scheduler, fleet), front.term_as_interrupt():
         result = workflow.clean(options, scheduler, fleet, confirmation(scheduler.name, arguments.yes))
+    sys.stdout.writelines(f"{printable(line)}\n" for line in _lines_of_the_original(result, arguments.owner))
     if "CDELDEBUG" in os.environ:
         for row in result["processes"]:
             done = " ".join([row["result"], *row["signals"]])
