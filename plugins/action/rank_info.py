@@ -27,6 +27,7 @@ class ActionModule(fleet_action.FleetAction):
             daemons=options["daemons"],
             nodes=options["nodes"],
             sample=options["sample"],
+            stacks=options["stacks"],
         )
         return workflow.list_ranks(question, scheduler, hosts)
 

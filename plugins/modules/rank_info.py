@@ -7,7 +7,8 @@ version_added: 0.1.0
 author: The jobwarden maintainers (!UNKNOWN)
 description:
   - Lists each launch and its ranks, whether or not a scheduler tracks them, and points at those in trouble.
-  - It reads only C(/proc), and never connects to a job. Without root it sees only the caller's ranks.
+  - Unless O(stacks) is set it reads only C(/proc). It never connects to a job.
+  - Without root it sees only the caller's ranks.
 extends_documentation_fragment:
   - jobwarden.hpc.attributes
   - jobwarden.hpc.delivery
@@ -40,6 +41,13 @@ options:
     description: Also list each node's state, slots and slots in use.
     type: bool
     default: false
+  stacks:
+    description:
+      - Group the ranks by call stack, with C(eu-stack) or C(gdb) where a node has one, and else by wait channel.
+      - It pauses each rank for a moment, so it needs O(job), O(namespace) or O(launcher).
+    type: bool
+    default: false
+    version_added: 0.2.0
   sample:
     description: For how many seconds to measure CPU use. With V(0), idle ranks are not found.
     type: float
@@ -59,13 +67,16 @@ RETURN = r"""
 ranks:
   description:
     - Each rank's C(job), C(namespace), C(rank), C(local_rank), C(host), C(pid), C(state), C(program), C(cpu_percent)
-      and C(memory_bytes).
+      and C(memory_bytes), and the C(scheduler) of its job.
     - Its C(trouble) is V(stopped), V(zombie), V(blocked), V(idle) or null.
   returned: unless nothing could be done
   type: list
   elements: dict
 namespaces:
-  description: Each launch, with its C(mpi), C(launcher), C(size), C(hosts) and C(missing) ranks.
+  description:
+    - Each launch, with its C(scheduler), C(mpi), C(launcher), C(size), C(hosts) and C(missing) ranks.
+    - With O(stacks) it has C(stacks), the largest group first. Each has its C(ranks), C(hosts), C(processes),
+      C(frames) from the innermost out, the C(tools) that were used, and the C(problem) if no debugger was.
   returned: unless nothing could be done
   type: list
   elements: dict

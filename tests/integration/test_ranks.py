@@ -173,3 +173,30 @@ def test_ranks_of_a_heterogeneous_jobs_other_component_are_not_missing(cluster):
 
 def test_job_that_the_scheduler_does_not_have_is_said_to_be_unlisted(cluster, scheduler):
     assert listing(cluster, scheduler, "9999")["notes"] == [f"{scheduler} does not list job 9999."]
+
+
+def test_job_of_the_same_number_under_the_other_scheduler_is_not_counted(cluster):
+    def next_number(scheduler):
+        return int(cluster.submit(scheduler, "true")) + 1
+
+    numbers = {scheduler: next_number(scheduler) for scheduler in cluster.schedulers}
+    while len(set(numbers.values())) > 1:
+        behind = min(numbers, key=numbers.get)
+        numbers[behind] = next_number(behind)
+    (job,) = {cluster.start_mpi(scheduler, "mpich ssh plain", nodes=2) for scheduler in cluster.schedulers}
+
+    for arguments in ([], [job]):
+        result = listing(cluster, "slurm", *arguments)
+        assert [(row["job"], row["ranks"]) for row in result["jobs"]] == [(job, 2)]
+        assert [row["scheduler"] for row in result["ranks"]].count("slurm") == 2
+    assert len(result["ranks"]) == 2
+
+
+def test_drop_ins_print_the_lines_that_callers_of_the_originals_read(cluster):
+    job = cluster.submit("gridengine", "true", "-h")
+
+    assert cluster.run(["pps"]).stderr == "Active nspaces: \n"
+    assert cluster.run("pps 2>&1").stdout.count("Active nspaces") == 1
+    said = cluster.run(["cdel", job, "999999"], check=False).stdout.splitlines()
+    assert said[:2] == ["Warning: job 999999 is not known by GridEngine", f"Deleting job(s) {job} from GridEngine"]
+    assert cluster.run(["cdel", "-u", "bob"]).stdout.startswith("No jobs for bob\n")

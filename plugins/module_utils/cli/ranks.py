@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-w", "--hosts", metavar="LIST", help="where to look when no job says; by default all of the scheduler's hosts")
     add("--nodes", action="store_true", help="add each node's state, slots and slots in use")
     add("--daemons", action="store_true", help="add launchers and MPI daemons")
+    add("--stacks", action="store_true", help="group the ranks by call stack; it pauses each for a moment")
     add("--parseable", action="store_true", help="print colon-separated lines")
     sample = "how long to measure CPU use (default %(default)s)"
     add("--sample", type=seconds, default=workflow.SAMPLE, metavar="SECONDS", help=sample)
@@ -29,10 +30,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    hosts = None if arguments.hosts is None else hostlist.expand(arguments.hosts)
-    choices = arguments.namespace, arguments.launcher, hosts, arguments.daemons, arguments.nodes, arguments.sample
+    question = workflow.Question(
+        jobs=job_ids(arguments.jobs),
+        namespace=arguments.namespace,
+        launcher=arguments.launcher,
+        hosts=None if arguments.hosts is None else hostlist.expand(arguments.hosts),
+        daemons=arguments.daemons,
+        nodes=arguments.nodes,
+        sample=arguments.sample,
+        stacks=arguments.stacks,
+    )
     with reach.as_asked(arguments) as (scheduler, fleet):
-        result = workflow.list_ranks(workflow.Question(job_ids(arguments.jobs), *choices), scheduler, fleet)
+        result = workflow.list_ranks(question, scheduler, fleet)
     show(arguments, result, lambda: (report.parseable if arguments.parseable else report.lines)(result))
     if arguments.parseable:
         sys.stderr.writelines(f"{line}\n" for line in problem_lines(result["problems"]))

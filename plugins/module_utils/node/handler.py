@@ -20,6 +20,7 @@ MARKER = "jobwarden-reply "
 OPERATIONS = {
     "survey": ("survey", "answer"),
     "ranks": ("ranks", "answer"),
+    "stacks": ("stacks", "answer"),
     "checkup": ("checkup", "answer"),
     "reap": ("reaper", "reap"),
     "wait_for_exit": ("signals", "wait"),

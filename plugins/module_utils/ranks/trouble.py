@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import statistics
 
-from .namespaces import Member, Namespace
+from .views import Member, Namespace
 
 _BY_STATE = {"T": "stopped", "t": "stopped", "Z": "zombie", "D": "blocked"}
 # Per cent of one CPU. A busy rank on a crowded host may get little, but an idle one gets next to nothing.

@@ -17,16 +17,19 @@ from ..leftovers.end import Problem
 from ..leftovers.observe import Observer
 from ..leftovers.report import conclude
 from ..leftovers.targets import Listing
-from ..schedulers.base import Job, Scheduler
+from ..schedulers.base import Job, Scheduler, Selector
 from ..text import count
-from . import namespaces, nodes, trouble
-from .namespaces import Member, Namespace, View
+from . import namespaces, nodes, rows, stacks
+from .rows import Launch
+from .views import Namespace, View
 
 VERSION = 1
 SAMPLE = 0.25
 
 
 class Question(NamedTuple):
+    """Which ranks to list, and what to add."""
+
     jobs: Sequence[str] = ()
     namespace: str | None = None
     launcher: str | None = None  # PID or HOST:PID
@@ -34,163 +37,166 @@ class Question(NamedTuple):
     daemons: bool = False
     nodes: bool = False
     sample: float = SAMPLE
+    stacks: bool = False
+
+
+class _Jobs:
+    """The scheduler's side of a question."""
+
+    def __init__(self, scheduler: Scheduler, ids: Sequence[str]) -> None:
+        self.scheduler = scheduler
+        self.selectors = [scheduler.parse_id(text) for text in ids]
+        listed = scheduler.jobs(self.selectors or None)
+        self._listing = Listing(listed)
+        self.chosen = [job for job in listed if any(selector.covers(job) for selector in self.selectors)]
+        self._component_hosts: dict[str, list[str]] = {}
+        for job in listed:
+            if "+" in job.id:
+                self._component_hosts.setdefault(job.number, []).extend(job.hosts)
+
+    def unlisted(self) -> list[Selector]:
+        return [selector for selector in self.selectors if not any(map(selector.covers, self.chosen))]
+
+    def say_where(self) -> bool:
+        """Whether the chosen jobs' own hosts are all that has to be asked."""
+        if not self.chosen or self.unlisted():
+            return False
+        return all(job.alive and self.scheduler.lists_every_host(job) for job in self.chosen)
+
+    def of(self, namespace: Namespace) -> Job | None:
+        """Another scheduler's or cluster's job can have the same number, and is none of ours."""
+        run = namespace.run
+        if run and run.scheduler == self.scheduler.name and not run.cluster:
+            return self._listing.find(run)
+        return None
+
+    def select(self, namespace: Namespace) -> bool:
+        if not self.selectors:
+            return True
+        if job := self.of(namespace):
+            return any(selector.covers(job) for selector in self.selectors)
+        run = namespace.run
+        return bool(run and run.scheduler == self.scheduler.name and any(each.names(run) for each in self.selectors))
+
+    def hosts_of(self, job: Job) -> Sequence[str]:
+        """A launch may span all components of a heterogeneous job."""
+        return self._component_hosts.get(job.number, job.hosts)
 
 
 def list_ranks(question: Question, scheduler: Scheduler, fleet: Fleet) -> dict[str, Any]:
+    """What every front returns."""
+    _check(question)
+    fleet.use(scheduler)
+    jobs = _Jobs(scheduler, question.jobs)
+    fleet.only_look()
+    hosts, everywhere = _hosts(question.hosts, jobs, fleet)
+    views, notes = _look(hosts, jobs, fleet, question.sample)
+    launches = _launches(question, jobs, views, everywhere, fleet)
+
+    result: dict[str, Any] = {"version": VERSION, "scheduler": scheduler.name, "changed": False}
+    result.update(rows.of_launches(launches, jobs.chosen, question.daemons))
+    result["nodes"] = nodes.table(scheduler, hosts, result["ranks"]) if question.nodes else []
+    problems = [Problem(f"{error.cause}; its ranks are not listed.", host) for host, error in fleet.failures.items()]
+    if question.stacks:
+        groups = stacks.of_launches([launch.namespace for launch in launches], fleet)
+        for row, its_groups in zip(result["namespaces"], groups):
+            row["stacks"] = its_groups
+        for host in sorted(fleet.failures.keys() & views.keys(), key=natural):
+            problems.append(Problem(f"{fleet.failures[host].cause}; its ranks' stacks are not known.", host))
+    result["hosts"] = fleet.coverage()
+    return conclude(result, _summary(result), problems, [*notes, *fleet.notes(), *scheduler.head.notes])
+
+
+def _check(question: Question) -> None:
     if question.launcher is not None and not re.fullmatch(r"(\S+:)?[0-9]{1,9}", question.launcher):
         raise UsageError(f"{question.launcher!r} is not a launcher. Write its pid, or HOST:PID.")
     if not 0 <= question.sample <= 60:
         raise UsageError("the sample must be from 0 to 60 seconds")
-    head = scheduler.head
-    fleet.use(scheduler)
-    observer = Observer(scheduler, fleet)
-    selectors = [scheduler.parse_id(text) for text in question.jobs]
-    jobs = scheduler.jobs(selectors or None)
-    chosen = [job for job in jobs if any(selector.covers(job) for selector in selectors)]
-    all_listed = len({job.number for job in chosen}) >= len(selectors)
-    hosts, everywhere = _hosts(question.hosts, scheduler, fleet, chosen if all_listed else [])
-    hosts = [host for host in hosts if same_host(host, head.facts.hostname) or fleet.may_signal(host)]
-    if not hosts and not chosen:
+    if question.stacks and not (question.jobs or question.namespace or question.launcher):
+        raise UsageError("taking stacks pauses each rank for a moment, so name a job, a namespace or a launcher")
+
+
+def _hosts(named: Sequence[str] | None, jobs: _Jobs, fleet: Fleet) -> tuple[list[str], list[str]]:
+    """Where to look, and all of the scheduler's hosts if the jobs do not say where they are."""
+    head = jobs.scheduler.head.facts.hostname
+    job_hosts = fleet.machines(host for job in jobs.chosen for host in job.hosts)
+    fleet.require(job_hosts)
+    if jobs.say_where():
+        hosts, everywhere = job_hosts, []
+    else:
+        selected = fleet.select(named)
+        hosts, everywhere = [*selected.hosts, *selected.excluded, *selected.foreign], fleet.everywhere()
+        if hosts and not Names(hosts).matches(head):
+            hosts.append(head)  # a launcher may run there
+    hosts = [host for host in hosts if same_host(host, head) or fleet.may_signal(host)]
+    if not hosts and not jobs.chosen:
         raise JobwardenError("no hosts matched")
-
-    request = {
-        "operation": "ranks",
-        "uids": [head.facts.uid] if head.facts.uid else None,
-        "clusters": observer.clusters,
-        "sample": question.sample,
-    }
-    sessions = {job.session for job in chosen if job.session and job.session not in hosts}
-    requests = dict.fromkeys([*hosts, *sessions], request)
-    views = _views(observer, requests, question.sample)
-    notes = [
-        f"{error}. A job's session runs there, so its ranks may not be tied to it." for error in fleet.disown(sessions)
-    ]
-    notes += [f"{scheduler.name} does not list job {s.id}." for s in selectors if not any(map(s.covers, chosen))]
-    standings = trace(Observation({host: view.snapshot for host, view in views.items()})).processes
-    rows = Listing(jobs)
-
-    def job_of(space: Namespace) -> Job | None:
-        ours = space.run and (space.run.scheduler, space.run.cluster) == (scheduler.name, "")
-        return rows.find(space.run) if ours and space.run else None
-
-    def is_selected(space: Namespace) -> bool:
-        job, run = job_of(space), space.run
-        by_job = any(
-            s.covers(job) if job else run and run.scheduler == scheduler.name and s.names(run) for s in selectors
-        )
-        return (by_job or not selectors) and question.namespace in (None, space.name) and _started_by(space, question)
-
-    spaces = sorted(filter(is_selected, namespaces.assemble(views, standings)), key=_order)
-    users = head.users(*{space.uid for space in spaces})
-    result: dict[str, Any] = {"version": VERSION, "scheduler": scheduler.name, "changed": False}
-    result.update(namespaces=[], jobs=[], ranks=[], daemons=[])
-    listed = {job.id: job for job in chosen}
-    parts: dict[str, list[str]] = {}  # the hosts of all components of each heterogeneous job
-    for part in (part for part in jobs if "+" in part.id):
-        parts.setdefault(part.number, []).extend(part.hosts)
-    for space in spaces:
-        job = job_of(space)
-        listed.update({job.id: job} if job else {})
-        its_hosts = parts.get(job.number, job.hosts) if job else ()
-        seen_whole = views.keys() >= set(its_hosts or everywhere or [""])
-        _describe(result, space, job, users[space.uid], seen_whole, question.daemons)
-    for job in listed.values():
-        its = sum(space["ranks"] for space in result["namespaces"] if space["job"] == job.id)
-        described = {"job": job.id, "name": job.name, "owner": job.owner, "state": job.state.value}
-        result["jobs"].append({**described, "hosts": list(job.hosts), "ranks": its})
-    result["nodes"] = nodes.table(scheduler, hosts, result["ranks"]) if question.nodes else []
-    result["hosts"] = fleet.coverage()
-    return _conclude(result, fleet, views, notes)
+    return hosts, everywhere
 
 
-def _views(observer: Observer, requests: Mapping[str, Mapping[str, object]], sample: float) -> dict[str, View]:
-    views: dict[str, View] = {}
+def _look(hosts: Sequence[str], jobs: _Jobs, fleet: Fleet, sample: float) -> tuple[dict[str, View], list[str]]:
+    """The reply of each host that answers, and notes on what may be missing from them."""
+    observer, uid = Observer(jobs.scheduler, fleet), jobs.scheduler.head.facts.uid
+    request = {"operation": "ranks", "uids": [uid] if uid else None, "clusters": observer.clusters, "sample": sample}
+    sessions = set(fleet.machines(job.session for job in jobs.chosen if job.session)).difference(hosts)
+    replies: dict[str, View] = {}
 
     def receive(host: str, reply: Any) -> Snapshot:
-        views[host] = View.decode(reply)
-        return views[host].snapshot
+        replies[host] = View.decode(reply)
+        return replies[host].snapshot
 
-    snapshots = observer.snapshots(requests, receive, sample)
-    return {host: views[host]._replace(snapshot=snapshot) for host, snapshot in snapshots.items()}
+    snapshots = observer.snapshots(dict.fromkeys([*hosts, *sessions], request), receive, sample)
+    notes = []
+    for error in fleet.disown(sessions):
+        notes.append(f"{error}. A job's session runs there, so its ranks may not be tied to it.")
+    for selector in jobs.unlisted():
+        notes.append(f"{jobs.scheduler.name} does not list job {selector.id}.")
+    views = {host: replies[host]._replace(snapshot=snapshot) for host, snapshot in snapshots.items()}
+    return views, notes + _blind_spots(snapshots)
 
 
-def _hosts(
-    named: Sequence[str] | None, scheduler: Scheduler, fleet: Fleet, jobs: Sequence[Job]
-) -> tuple[list[str], list[str]]:
-    """Where to look, and all of the scheduler's hosts if it had to be asked. A launcher may run on the head."""
-    if jobs and all(job.alive and scheduler.lists_every_host(job) for job in jobs):
-        return list(dict.fromkeys(host for job in jobs for host in job.hosts)), []
-    everywhere = scheduler.hosts()
-    names = Names(everywhere)
-    hosts = [
-        (names.matches(host) or names.matches(fleet.address(host)) or [host])[0]
-        for host in (everywhere if named is None else named)
+def _blind_spots(snapshots: Mapping[str, Snapshot]) -> list[str]:
+    notes = []
+    for host, snapshot in snapshots.items():
+        if any(process.traits.unread for process in snapshot.processes):
+            notes.append(f"{host}: reading some processes blocked, so they may lack their rank.")
+    if any(snapshot.uid != 0 for snapshot in snapshots.values()):
+        notes.append("Only your own ranks can be seen without root.")
+    return notes
+
+
+def _launches(
+    question: Question, jobs: _Jobs, views: Mapping[str, View], everywhere: Sequence[str], fleet: Fleet
+) -> list[Launch]:
+    """Those that were asked for, in the order of their jobs."""
+    evidence = trace(Observation({host: view.snapshot for host, view in views.items()})).processes
+    selected = [
+        each for each in namespaces.assemble(views, evidence) if jobs.select(each) and _is_named(each, question)
     ]
-    head = scheduler.head.facts.hostname
-    return [*dict.fromkeys(hosts), *([head] if hosts and not Names(hosts).matches(head) else [])], everywhere
+    selected.sort(key=lambda each: (each.run is None, natural(str(each.run)), natural(each.name)))
+    users = jobs.scheduler.head.users(*{namespace.uid for namespace in selected})
+    launches = []
+    for namespace in selected:
+        job = jobs.of(namespace)
+        possible_hosts = fleet.machines(jobs.hosts_of(job)) if job and job.hosts else everywhere
+        is_seen_whole = bool(possible_hosts) and views.keys() | fleet.off >= set(possible_hosts)
+        launches.append(Launch(namespace, job, users[namespace.uid], is_seen_whole))
+    return launches
 
 
-def _started_by(space: Namespace, question: Question) -> bool:
+def _is_named(namespace: Namespace, question: Question) -> bool:
+    """Whether it has the name and the launcher that were asked for."""
+    if question.namespace not in (None, namespace.name):
+        return False
     if question.launcher is None:
         return True
     host, _, pid = question.launcher.rpartition(":")
-    launcher = space.launcher
+    launcher = namespace.launcher
     return bool(launcher and launcher.process.pid == int(pid) and (not host or same_host(host, launcher.host)))
 
 
-def _order(space: Namespace) -> tuple[object, ...]:
-    return space.run is None, natural(str(space.run)), natural(space.name)
-
-
-def _describe(
-    result: dict[str, Any], space: Namespace, job: Job | None, user: str, seen_whole: bool, with_daemons: bool
-) -> None:
-    shared = {"job": job.id if job else space.run and str(space.run), "namespace": space.name, "user": user}
-
-    def row(member: Member) -> dict[str, Any]:
-        process = member.process
-        return {
-            **shared,
-            "rank": member.rank,
-            "local_rank": member.local_rank,
-            "host": member.host,
-            "pid": process.pid,
-            "state": process.state,
-            "program": process.command.partition(" ")[0].rpartition("/")[2].strip("[]"),
-            "command": process.command,
-            "cpu_percent": member.cpu,
-            "cpu_seconds": round(process.cpu, 2),
-            "memory_bytes": process.memory,
-            "gpus": list(process.gpus),
-        }
-
-    result["ranks"] += [{**row(member), "trouble": what} for member, what in zip(space.ranks, trouble.of_ranks(space))]
-    if with_daemons:
-        result["daemons"] += [row(member) for member in filter(None, [space.launcher, *space.daemons])]
-    # A rank on a host that we did not see is not known to be missing, and a nameless one may be any of them.
-    nameless = any(member.rank is None for member in space.ranks)
-    result["namespaces"].append(
-        {
-            **shared,
-            "scheduler": space.run and space.run.scheduler,
-            "mpi": space.mpi,
-            "launcher": space.launcher and {"host": space.launcher.host, "pid": space.launcher.process.pid},
-            "size": space.size,
-            "ranks": len(space.ranks),
-            "hosts": sorted({member.host for member in space.ranks}, key=natural),
-            "missing": space.missing if seen_whole and not (nameless and len(space.ranks) >= (space.size or 0)) else [],
-        }
-    )
-
-
-def _conclude(result: dict[str, Any], fleet: Fleet, views: Mapping[str, View], notes: list[str]) -> dict[str, Any]:
-    problems = [Problem(f"{error.cause}; its ranks are not listed.", host) for host, error in fleet.failures.items()]
-    unread = [host for host, view in views.items() if any(p.traits.unread for p in view.snapshot.processes)]
-    notes += [f"{host}: reading some processes blocked, so they may lack their rank." for host in unread]
-    uids = {view.snapshot.uid for view in views.values()} - {0}
-    notes += ["Only your own ranks can be seen without root."] * bool(uids)
-    troubled = sum(bool(row["trouble"]) for row in result["ranks"]) + sum(
-        len(s["missing"]) for s in result["namespaces"]
-    )
-    summary = f"{count(len(result['ranks']), 'rank')} in {count(len(result['namespaces']), 'namespace')}"
-    return conclude(result, summary + (f"; {troubled} in trouble." if troubled else "."), problems, notes)
+def _summary(result: Mapping[str, Any]) -> str:
+    troubled = sum(bool(rank["trouble"]) for rank in result["ranks"])
+    troubled += sum(len(namespace["missing"]) for namespace in result["namespaces"])
+    found = f"{count(len(result['ranks']), 'rank')} in {count(len(result['namespaces']), 'namespace')}"
+    return f"{found}; {troubled} in trouble." if troubled else f"{found}."
