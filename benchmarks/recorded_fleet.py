@@ -12,6 +12,7 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.runs import R
 from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.snapshot import Site
 from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.fleet import Fleet
 from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.head import Head
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.resolver import Node
 from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.transports.base import Transport
 from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.brakes import Brakes
 from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.sweep import workflow
@@ -56,14 +57,16 @@ class Recordings(Transport):
 
 
 class Recorded(Slurm):
+    node_commands = ()
+
     def cluster_names(self):
         return ["ours"]
 
     def sees_every_job(self):
         return True
 
-    def hosts(self):
-        return [f"node{number}" for number in range(HOSTS)]
+    def nodes(self):
+        return [Node(f"node{number}") for number in range(HOSTS)]
 
     def jobs(self, selectors=None, owner=None):
         hosts = self.hosts()

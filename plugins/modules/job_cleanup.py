@@ -93,7 +93,9 @@ files:
   type: list
   elements: dict
 hosts:
-  description: The names of the hosts that were C(asked), C(reached), C(unreachable), C(failed) or C(excluded).
+  description:
+    - The names of the hosts that were C(asked), C(reached), C(unreachable), C(failed) or C(excluded).
+    - Those that the scheduler knows to be C(down) or C(off) were not checked, and are no failure.
   returned: unless nothing could be done
   type: dict
 problems:

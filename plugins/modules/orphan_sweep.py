@@ -129,7 +129,9 @@ stuck:
   type: list
   elements: dict
 hosts:
-  description: The names of those C(asked), C(reached), C(unreachable), C(failed), C(foreign) and C(drained).
+  description:
+    - The names of those C(asked), C(reached), C(unreachable), C(failed), C(foreign) and C(drained).
+    - Those that the scheduler knows to be C(down) or C(off) were not swept, and are no failure.
   returned: unless nothing could be done
   type: dict
 problems:

@@ -22,6 +22,8 @@ STATES = {
     "orphans": ("o", "orphans, not ended"),
     "ended": ("x", "leftovers ended"),
     "strays": ("s", "strays"),
+    "down": ("d", "known to be down"),
+    "off": ("z", "powered down"),
     "foreign": ("-", "another cluster's"),
     "clean": ("", "nothing to end"),
 }
@@ -52,10 +54,10 @@ def render(result: Mapping[str, Any]) -> str:
 
 def _hosts(result: Mapping[str, Any]) -> list[dict[str, str]]:
     coverage = result["hosts"]
-    found = {host: Counter[str]() for host in (*coverage["asked"], *coverage["foreign"])}
-    for key, state in (("unreachable", "unreachable"), ("failed", "unreachable"), ("foreign", "foreign")):
-        for host in coverage[key]:
-            found[host][state] = 0
+    found = {host: Counter[str]() for host in coverage["asked"]}
+    for key in ("unreachable", "failed", "down", "off", "foreign"):
+        for host in coverage.get(key, ()):
+            found.setdefault(host, Counter())["unreachable" if key == "failed" else key] = 0
     for row in result["processes"]:
         if row["result"] in STATES or row["verdict"] in _BY_VERDICT:
             found[row["host"]][row["result"] if row["result"] in STATES else _BY_VERDICT[row["verdict"]]] += 1

@@ -151,8 +151,11 @@ class Fleet:
 
     # Calling
 
-    def only_look(self) -> None:
-        """This run changes nothing, so an ordinary user's logins must not either. The module `guest` says how."""
+    def only_look(self, beyond_jobs: bool = False) -> None:
+        """This run changes nothing, so an ordinary user's logins must not either. The module `guest` says how.
+
+        A search for leftovers has to go `beyond_jobs`: to hosts that may refuse her because she has no job there.
+        """
         head = self._in_use().head
         if head.facts.uid == 0:
             return
@@ -165,7 +168,7 @@ class Fleet:
             if not self._is_here(name):
                 through_jobs[name] = words or through_jobs.get(name, ())
         self._router = Guest(self._router, through_jobs, head, self.transport.python or head.facts.settings["python"])
-        if access.needs_a_job:
+        if access.needs_a_job and not beyond_jobs:
             self._is_open = lambda host: host in through_jobs or self._is_here(host)
 
     def _is_here(self, name: str) -> bool:

@@ -34,9 +34,6 @@ class _ThisHostsCluster(NamedTuple):
     def cluster_names(self) -> list[str]:
         return self.clusters
 
-    def hosts(self) -> list[str]:
-        return [self.head.facts.hostname]
-
 
 def let_job_finish(run: Run, snapshot: Snapshot, suspects: Sequence[Process], notice: float) -> None:
     """A node with no step runs its epilog at once, while the job's script may be using KillWait to checkpoint.

@@ -164,8 +164,6 @@ class Cluster(Protocol):
 
     def cluster_names(self) -> list[str]: ...
 
-    def hosts(self) -> list[str]: ...
-
 
 class Scheduler(ABC):
     name: ClassVar[str]

@@ -45,6 +45,8 @@ def clean(
     options.check()
     selectors = list(dict.fromkeys(map(scheduler.parse_id, options.jobs or ())))
     fleet.use(scheduler)
+    if options.dry_run:
+        fleet.only_look(beyond_jobs=True)
     return _Cleanup(options, selectors, scheduler, fleet).run(confirm)
 
 

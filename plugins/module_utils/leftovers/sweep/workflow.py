@@ -62,6 +62,8 @@ class _Sweep:
     def run(self) -> dict[str, Any]:
         try:
             self._check_brakes()
+            if self.options.dry_run:
+                self.fleet.only_look(beyond_jobs=True)
             self.suspects, self.confirmation = self.search.observe()
             self._decide()
             self._act()
