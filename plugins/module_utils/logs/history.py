@@ -104,11 +104,13 @@ def actor(row: Mapping[str, Any]) -> str:
 
 def lines(result: Mapping[str, Any]) -> list[str]:
     """The result for a person."""
+    # A site that has or had two schedulers has two jobs with one id.
+    has_two = len({row["scheduler"] for row in result["entries"]} - {None, "launch", "stray"}) > 1
     rows = [
         (
             period.local(epoch(row["time"])),
             row["host"],
-            row["job"] or "-",
+            f"{row['job']} ({row['scheduler']})" if has_two and row["job"] else row["job"] or "-",
             row["user"] or "-",
             row["pid"] or "-",
             shorten(row["command"] or row["path"] or "-", _COMMAND_WIDTH),

@@ -118,6 +118,13 @@ def test_damaged_line_is_named_even_if_no_filter_matches_it_and_the_rest_is_show
     assert result["msg"] == f"node1: {site.logs('node1')}/signals.jsonl: line 2 is damaged, and was skipped"
 
 
+def test_table_names_the_scheduler_where_there_are_two(site):
+    site.log("node1", "signals", {"pid": 1, "scheduler": "slurm"}, **SIGNAL)
+    assert "slurm" not in history.lines(ask(site))[1]
+    site.log("node1", "signals", {"pid": 2, "scheduler": "gridengine"}, **SIGNAL)
+    assert [line.split()[3:5] for line in history.lines(ask(site))[1:3]] == [["7", "(slurm)"], ["7", "(gridengine)"]]
+
+
 def test_host_that_does_not_answer_is_named_and_an_empty_list_does_not_look_complete(site):
     site.failures["node2"] = UnreachableError("node2", "timed out")
     result = ask(site)
