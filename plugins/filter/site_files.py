@@ -51,6 +51,7 @@ from ansible.errors import AnsibleFilterError
 from ..module_utils import schedulers
 from ..module_utils.errors import JobwardenError
 from ..module_utils.node import settings
+from ..module_utils.query import compile_query
 from ..module_utils.submit import profiles as site_profiles
 
 
@@ -61,6 +62,8 @@ def site_files(
         site = settings.checked(json.loads(_text(values)), "the settings")
         for group in protections:
             site = settings.checked(_protected(site, group["protections"]), "the inventory")
+        for rule in site.get("exempt_rules", ()):
+            compile_query(str(rule))
     except JobwardenError as error:
         raise AnsibleFilterError(str(error)) from None
     files = {settings.PATH: _text({"version": settings.VERSION, **site})}

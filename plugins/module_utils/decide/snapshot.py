@@ -96,6 +96,7 @@ class HostSettings(NamedTuple):
     exempt_users: tuple[str, ...] = ()
     exempt_groups: tuple[str, ...] = ()
     exempt_commands: tuple[str, ...] = ()
+    exempt_rules: tuple[str, ...] = ()
 
 
 @crosses_the_wire

@@ -53,12 +53,13 @@ class SiteBrakes:
             self._resolved[users, groups] = self._resolve(users, groups)
         uids, gids = self._resolved[users, groups]
         min_age = max(brakes.min_age, own.min_age)
+        has_rules = site["exempt_rules"] or brakes.exempt_rules or own.exempt_rules
         return HostRules(
             enforce=brakes.enforce and own.enforce,
             unattended=True,
             kill_strays=brakes.kill_strays and not own.keep_strays,
             # A rule can speak only for processes that the survey saw, so with rules none born later is ended.
-            youngest=self.began - min_age if min_age or brakes.exempt_rules else math.inf,
+            youngest=self.began - min_age if min_age or has_rules else math.inf,
             exempt_uids=uids,
             exempt_gids=gids,
             exempt_commands=_names(site["exempt_commands"], brakes.exempt_commands, own.exempt_commands),

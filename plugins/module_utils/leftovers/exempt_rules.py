@@ -19,7 +19,11 @@ from .report import Rows, user_names
 
 def apply(plan: Plan, brakes: Callable[[str], Brakes], head: Head) -> Plan:
     """The plan with the processes that each host's rules match exempt, and their descendants."""
-    rules_by_host = {host: brakes(host).exempt_rules for host, findings in plan.findings.items() if findings}
+    rules_by_host = {
+        host: [*brakes(host).exempt_rules, *_from_settings(plan, host, head)]
+        for host, findings in plan.findings.items()
+        if findings
+    }
     if not any(rules_by_host.values()):
         return plan
     rows, by_host = Rows(plan, user_names(plan, head)), {}
@@ -33,6 +37,13 @@ def apply(plan: Plan, brakes: Callable[[str], Brakes], head: Head) -> Plan:
                     exempt.add(finding.process.identity)
         by_host[host] = plan.rules.on(host)._replace(exempt_processes=frozenset(exempt))
     return decide(plan.observation, plan.rules.with_host_rules(by_host), plan.trace)
+
+
+def _from_settings(plan: Plan, host: str, head: Head) -> list[str]:
+    """The site's rules and the host's own, which do not bind a person who asked for a cleanup."""
+    if not plan.rules.on(host).unattended:
+        return []
+    return [*map(str, head.facts.settings["exempt_rules"]), *plan.observation.snapshots[host].settings.exempt_rules]
 
 
 def _as_if_unopposed(finding: Finding) -> Finding:

@@ -36,6 +36,7 @@ DEFAULTS: dict[str, Any] = {
     "exempt_users": [],
     "exempt_groups": [],
     "exempt_commands": [],
+    "exempt_rules": [],
 }
 # A relative path would mean another file in each working directory, and a pause would not be seen.
 _ABSOLUTE = ("state_dir", "log_dir", "pause_file")

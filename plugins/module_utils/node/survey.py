@@ -157,6 +157,7 @@ def _host_settings() -> HostSettings:
         exempt_users=tuple(map(str, site["exempt_users"])),
         exempt_groups=tuple(map(str, site["exempt_groups"])),
         exempt_commands=tuple(map(str, site["exempt_commands"])),
+        exempt_rules=tuple(map(str, site["exempt_rules"])),
     )
 
 

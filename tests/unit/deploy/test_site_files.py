@@ -10,6 +10,7 @@ from ansible_collections.jobwarden.hpc.plugins.filter.site_files import site_fil
     [
         ({"exempt_user": ["alice"]}, {}, "no setting 'exempt_user'"),
         ({"exempt_users": "alice"}, {}, "write it like"),
+        ({"exempt_rules": ["user =="]}, {}, "user =="),
         ({"scheduler": "sge"}, {}, "no scheduler 'sge'"),
         ({}, {"../settings": {}}, "needs a name"),
         ({}, {"small": {"max_node": 2}}, "the profile small: there is no field 'max_node'"),
