@@ -10,4 +10,3 @@
       jobwarden.hpc.recap:
         entry: "{{ jobwarden_entry }}"
       ignore_unreachable: "{{ jobwarden_entry.tolerated }}"
-      throttle: 1  # the last host prints the answer

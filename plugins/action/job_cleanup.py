@@ -34,18 +34,19 @@ class ActionModule(fleet_action.FleetAction):
             hosts=self.named_hosts() or None,
             unattended=options["unattended"],
             brakes=self.brakes() if options["unattended"] else no_brakes,
+            login_hosts=self.inventory.login_hosts(),
         )
+        if options["reason"]:
+            scheduler.head.log_fields["reason"] = options["reason"]
         return workflow.clean(order, scheduler, hosts)
 
     def lines(self, result: Mapping[str, Any]) -> Iterable[str]:
         return report.lines(result)
 
     def artifacts(self, result: Mapping[str, Any]) -> Mapping[str, Any]:
-        with_processes = {row["job"] for row in result.get("processes", ())}
-        found: list[str] = []
-        not_found: list[str] = []
-        for job in result.get("jobs", ()):
-            is_known = job["state"] != "unlisted" or job["job"] in with_processes
-            (found if is_known else not_found).append(job["job"])
-        ids = {"jobs": awx.artifact_ids(found), "not_found": awx.artifact_ids(not_found)}
+        jobs = result.get("jobs", ())
+        ids = {
+            "jobs": awx.artifact_ids(job["job"] for job in jobs if job["found"]),
+            "not_found": awx.artifact_ids(job["job"] for job in jobs if not job["found"]),
+        }
         return {"jobwarden_cleanup": {**self.outcome_fields(result), **ids}}

@@ -6,14 +6,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
-from ..module_utils.errors import UsageError
 from ..module_utils.hosts.fleet import Fleet
 from ..module_utils.leftovers.sweep import outputs, report, workflow
 from ..module_utils.leftovers.sweep.options import MIN_AGE, SweepOptions
 from ..module_utils.schedulers.base import Scheduler
-from ..plugin_utils import awx, fleet_action
+from ..plugin_utils import awx, fleet_action, sweep_scope
 
-_AS_GIVEN = ("owner", "max_jobs", "max_unreachable", "grace", "drain", "trust_unproven", "fail_on_orphans")
+_AS_GIVEN = ("owner", "max_jobs", "max_unreachable", "grace", "drain", "trust_unproven", "fail_on_orphans", "sliced")
 
 
 class ActionModule(fleet_action.FleetAction):
@@ -21,17 +20,25 @@ class ActionModule(fleet_action.FleetAction):
     settings = (*fleet_action.SETTINGS, "fail_on_orphans")
 
     def work(self, options: Mapping[str, Any], scheduler: Scheduler, hosts: Fleet) -> Mapping[str, Any]:
-        named = self.named_hosts()
-        if named == []:
-            raise UsageError("the list of hosts to sweep is empty. Leave it out to sweep them all")
+        hosts.use(scheduler)
+        scope = sweep_scope.choose(
+            self.inventory, hosts, self.named_hosts(), options["sliced"], self._is_whole_in_awx()
+        )
+        self.notes += scope.notes
         order = SweepOptions(
             brakes=self.brakes(MIN_AGE),
-            hosts=self.inventory.hosts_to_visit() if named is None else named,
+            hosts=scope.hosts,
+            not_covered=scope.not_covered,
             dry_run=self._task.check_mode,
             readable=list(self.inventory.names),
+            login_hosts=self.inventory.login_hosts(),
             **{name: options[name] for name in _AS_GIVEN},
         )
         return workflow.sweep(order, scheduler, hosts)
+
+    def _is_whole_in_awx(self) -> bool:
+        """AWX does not tell a job that it is a slice, but every slice is part of a workflow."""
+        return awx.is_running_us(self.task_vars) and "awx_workflow_job_id" not in self.task_vars
 
     def around(self, options: Mapping[str, Any], work: Callable[[], outputs.Result]) -> outputs.Result:
         page = None
@@ -39,7 +46,7 @@ class ActionModule(fleet_action.FleetAction):
             from ..plugin_utils.sweep_page import render
 
             page = path, render
-        return outputs.with_files(work, self.output("prometheus"), page)
+        return outputs.with_files(work, self.output("prometheus"), page, self.save)
 
     def lines(self, result: Mapping[str, Any]) -> Iterable[str]:
         return report.lines(result)

@@ -32,12 +32,16 @@ options:
     type: bool
     default: false
     version_added: 0.2.0
+  reason:
+    description: Why, for the logs. The job's owner can read it there.
+    type: str
+    version_added: 0.2.0
   leftovers_only:
     description: Never delete. End only what is left of runs that are over.
     type: bool
     default: false
   hosts:
-    description: With O(leftovers_only), look only on these hosts, and on the first host of a requeued job's new run.
+    description: Look only on these hosts, and on the first host of a requeued job's new run.
     type: list
     elements: str
   unattended:

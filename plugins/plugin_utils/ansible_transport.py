@@ -57,6 +57,7 @@ class AnsibleTransport(SessionTransport):
         self._task, self._templar, self._inventory = task, templar, inventory
         self._routes: dict[str, _Route | None] = {}
         self._answered: set[str] = set()
+        self._preparing = threading.RLock()
         self.site_python: str = settings.load()["python"]  # the head's setting takes its place once we have that
         # Passwords given with -k and -K. The task's host may have put its own in their place, which stay its own.
         passwords = {
@@ -77,9 +78,13 @@ class AnsibleTransport(SessionTransport):
 
     def prepare(self, host: str) -> None:
         if host not in self._routes:
+            self._add_route(host)
+
+    def _add_route(self, host: str, address: str = "") -> None:
+        with self._preparing:
             name = self._inventory.entry(host)
             try:
-                self._routes[host] = self._route(name, self._inventory.variables.effective(name))
+                self._routes[host] = self._route(name, self._inventory.variables.effective(name, address))
             except (AnsibleError, UsageError, TypeError) as error:
                 raise SetupError(host, f"its connection settings are wrong: {error}") from None
 
@@ -155,6 +160,20 @@ class AnsibleTransport(SessionTransport):
 
     def call(self, host: str, request: Request, deadline: float) -> Any:
         self.prepare(host)
+        try:
+            return self._call(host, request, deadline)
+        except failures.UnknownNameError:
+            # A host of another AWX slice has no entry here, and its name may be known only inside the cluster.
+            head = self._inventory.head
+            if host == head or self._inventory.entries(host):
+                raise
+            found = self.call(head, {"operation": "addresses", "names": [host]}, deadline)[host]
+            if not found:
+                raise
+        self._add_route(host, found[0])
+        return self._call(host, request, deadline)
+
+    def _call(self, host: str, request: Request, deadline: float) -> Any:
         route = self._routes[host]
         if route is None:
             return InProcess().call(host, request, deadline)

@@ -56,6 +56,7 @@ class FleetAction(DeliveringAction):
             self.inventory.check_group("head")
         if not self.options.get("sliced"):
             self.inventory.check_group("compute")
+            self.inventory.check_group("login")
 
     def result(self) -> Result:
         return self.around(self.options, self._connect_and_work)

@@ -80,9 +80,11 @@ class HostVariables:
             self._own[name] = Templated(raw, self._templar, lambda: self._for_a_task(name))
         return self._own[name]
 
-    def effective(self, name: str) -> Templated:
+    def effective(self, name: str, address: str = "") -> Templated:
         """As a task on that host would see them. `hostvars` lacks those of the play, the role and the task."""
         raw = self._for_a_task(name)
+        if address:
+            raw["ansible_host"] = address
         return Templated(raw, self._templar, lambda: raw)
 
     def _for_a_task(self, name: str) -> dict[str, Any]:

@@ -29,7 +29,8 @@ class Inventory:
         added = set(self._members(ADDED_GROUP))
         self.names = dict.fromkeys(str(name) for name in self._manager.hosts if name not in added)
         compute = self._group("compute")
-        self._nodes = self._members(compute) if compute in self._manager.groups else list(self.names)
+        self._has_compute_group = compute in self._manager.groups
+        self._nodes = dict.fromkeys(self._members(compute) if self._has_compute_group else self.names)
         self._addresses: dict[str, str] = {}
         # It runs the scheduler's commands even when --limit leaves it out: a limit says where to signal.
         self.head = next(iter(self._members(self._group("head"))), CONTROLLER)
@@ -51,6 +52,15 @@ class Inventory:
     def _members(self, name: str) -> list[str]:
         group = self._manager.groups.get(name)
         return [str(host.name) for host in group.get_hosts()] if group else []
+
+    def is_in_compute_group(self, name: str) -> bool:
+        """Never, if there is no such group and every host is taken for a node."""
+        return self._has_compute_group and name in self._nodes
+
+    def login_hosts(self) -> list[str]:
+        """The members of the login group, under their names and their addresses."""
+        members = self._members(self._group("login"))
+        return list(dict.fromkeys([*members, *map(self.address, members)]))
 
     def check_group(self, role: str) -> None:
         """A group that was named must be there, or we would take other hosts for its members."""
@@ -108,11 +118,15 @@ class Inventory:
         reached_by = next(filter(None, map(self.entries, spellings)), [host])
         if not self._within_limit.issuperset(reached_by):
             return False
-        return not (self._refused and self._refused_entries.that_mean(self._entries.names_of(spellings)))
+        return not self.is_refused(host)
+
+    def is_refused(self, host: str) -> bool:
+        """Whether a `!` in the limit names the machine."""
+        return bool(self._refused and self._refused_entries.that_mean(self._entries.names_of(self._spellings(host))))
 
     def hosts_to_visit(self) -> list[str] | None:
         """The compute nodes, and whatever else the limit picks. None with no inventory: the scheduler says then."""
-        if not self.names and self._group("compute") not in self._manager.groups:
+        if not self.names and not self._has_compute_group:
             return None
         others = [name for name in self.names if name != CONTROLLER] if self.is_limited else []
         return [name for name in dict.fromkeys([*self._nodes, *others]) if self._is_in_limit(name)]
@@ -144,8 +158,6 @@ class Inventory:
 
     def variables_of(self, host: str) -> dict[str, Mapping[str, Any]]:
         """Those of each entry, in any group, that means the machine. With no entry, those of the group `all`."""
-        if not host:  # the sweep asks once for all of its hosts
-            return dict(self.sources().nodes)
         names = self._entries.that_mean(self._entries.names_of(self._spellings(host)))
         return {name: self.variables.own(name) for name in names or [host]}
 

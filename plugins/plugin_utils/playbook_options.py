@@ -84,8 +84,8 @@ def choose(options: Sequence[Option], sources: Sources, other_names: Iterable[st
         elif not (option.is_setting or option.name in (*CLUSTER_SETTINGS, *protections.NAMES)):
             ignored += [name for name in option.variables if _is_in_inventory(name, sources)]
     if ignored:
-        advice = f"If that is meant for jobwarden, name it {' or '.join(PREFIX + name for name in ignored)}."
-        notes.append(f"The inventory's {' and '.join(ignored)} may mean something else, and is ignored. {advice}")
+        advice = f"What is meant for jobwarden must be named {', '.join(PREFIX + name for name in ignored)}."
+        notes.append(f"Ignored in the inventory, where it may mean something else: {', '.join(ignored)}. {advice}")
     return Chosen(values, notes)
 
 

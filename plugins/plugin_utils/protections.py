@@ -98,7 +98,7 @@ def _items(name: str, value: Any) -> list[str]:
         except (SyntaxError, ValueError):
             return [text]
     if name in ("exempt_users", "exempt_groups"):
-        return [word.strip() for word in text.strip("[]").split(",") if word.strip()]
+        return [bare for word in text.split(",") if (bare := word.strip("[]'\" "))]
     if name == "exempt_commands" and re.fullmatch(r"\[?[^\s,]+(, ?[^\s,]+)+\]?", text):
         return [text, *re.split(", ?", text.strip("[]"))]  # one pattern with commas, or several: exempt both
     return [text] if text else []

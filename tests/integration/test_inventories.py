@@ -120,6 +120,13 @@ def test_job_is_never_submitted_as_the_inventorys_user_or_owner(cluster, given, 
     assert cluster.run("squeue -ho %u").stdout.split() == submitted
 
 
+def test_owner_that_refers_to_an_undefined_variable_submits_nothing(cluster):
+    plays = [{"import_playbook": f"{ROOT}/playbooks/submit_job.yml", "vars": {"owner": "{{ mistyped }}"}}]
+    playbook = cluster.write("/tmp/site.yml", json.dumps(plays), mode=0o644)
+    done = cluster.playbook(playbook, command="sleep 600", user="carol", check=False)
+    assert ("owner is set, but has no value" in done.stdout, cluster.queue("slurm")) == (True, {})
+
+
 @pytest.mark.parametrize("name", ["job", "leftovers_only"])
 def test_option_that_refers_to_an_undefined_variable_deletes_nothing(cluster, name):
     job = serial(cluster, "slurm")

@@ -117,3 +117,14 @@ def test_python_of_ansibles_configuration_or_the_heads_settings_is_used(cluster,
         playbook = ROOT / "playbooks/list_ranks.yml"
         cluster.run(["ansible-playbook", playbook, "-e", "scheduler_host=head rank_hosts=node[2-2]"], "node1", env=env)
     assert cluster.file("/tmp/python-used", "node2").exists()
+
+
+def test_host_outside_the_inventory_is_reached_at_the_address_that_the_head_knows(cluster):
+    """The controller cannot resolve node2, as AWX often cannot."""
+    job = cluster.start_mpi("slurm", LEAK, nodes=2)
+    deaf = cluster.write(
+        "/tmp/ssh_config", "Host node2\n  HostName node2.invalid\nHost *\nInclude /etc/ssh/ssh_config\n"
+    )
+    hosts = cluster.write("/tmp/hosts.ini", f"[compute]\nnode1 ansible_host={NODE1}\n", mode=0o644)
+    cluster.playbook("cleanup_job", "-i", hosts, job=job, env={"ANSIBLE_SSH_ARGS": f"-F {deaf}"})
+    assert left(cluster) == set()

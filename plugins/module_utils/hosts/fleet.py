@@ -94,6 +94,8 @@ class Fleet:
 
     def use(self, scheduler: NodeSource) -> None:
         """Take the hosts' whereabouts from this scheduler. It is asked beside its next command, at no extra wait."""
+        if scheduler is self._scheduler:  # a front has chosen hosts before its workflow began
+            return
         self._scheduler, self._resolver, self._has_every_node = scheduler, None, False
         scheduler.head.run_ahead(scheduler.node_commands)
 

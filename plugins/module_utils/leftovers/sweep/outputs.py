@@ -14,21 +14,29 @@ Result = Mapping[str, Any]
 
 
 def with_files(
-    work: Callable[[], Result], prometheus: str | None, page: tuple[str, Callable[[Result], str]] | None
+    work: Callable[[], Result],
+    prometheus: str | None,
+    page: tuple[str, Callable[[Result], str]] | None,
+    save: Callable[[str, str], None] | None = None,
 ) -> Result:
-    """Run a sweep and write its metrics, and the page that is given as a path and what renders it."""
+    """Run a sweep and write its metrics, and the page that is given as a path and what renders it.
+
+    A caller that gives its own `save` has made sure that it can write them.
+    """
     files = [*([(prometheus, metrics.render)] if prometheus else []), *([page] if page else [])]
-    for path, _ in files:
-        storage.check_destination(path)
+    if save is None:
+        save = storage.save
+        for path, _ in files:
+            storage.check_destination(path)
     try:
         result = dict(work())
     except JobwardenError as error:
         for path, render in files:
-            storage.save(path, render({"failed": True, "msg": str(error)}))
+            save(path, render({"failed": True, "msg": str(error)}))
         raise
     for path, render in files:
         try:
-            storage.save(path, render(result))
+            save(path, render(result))
         except JobwardenError as error:  # what was ended must still be reported
             result.update(
                 failed=True, msg=str(error), problems=[*result["problems"], {"host": None, "message": str(error)}]

@@ -87,9 +87,10 @@ def _stuck_processes(account: Account) -> list[Stuck]:
 
 
 def _hosts(account: Account) -> dict[str, list[str]]:
-    """Hosts that were only read for evidence do not count."""
-    search, swept = account.search, set(account.search.hosts)
-    hosts = {key: [host for host in some if host in swept] for key, some in search.fleet.coverage().items()}
+    """A host that was only read for evidence counts if it did not answer, because orphans may have been spared."""
+    search = account.search
+    counted = {*search.hosts, *search.fleet.failures}
+    hosts = {key: [host for host in some if host in counted] for key, some in search.fleet.coverage().items()}
     del hosts["excluded"]
     for key in ("asked", "failed"):
         hosts[key] = sorted({*hosts[key], *account.options.not_covered}, key=natural)
