@@ -122,8 +122,9 @@ def test_launch_that_a_live_job_may_have_started_is_spared_until_that_job_ends(c
 def test_launch_is_spared_while_its_launchers_host_cannot_be_asked(cluster):
     orphans = orphan_a_launch(cluster)
     with cluster.frozen("node1", "sshd"):
-        result = sweep(cluster, "slurm", "--hosts", "node[2-3]", "--strays", "kill", "--deadline", "4")
+        result = sweep(cluster, "slurm", "--hosts", "node[2-3]", "--strays", "kill", "--deadline", "4", status=1)
     assert {row["why"] for row in result["processes"]} == {"its launcher's host could not be asked"}
+    assert result["hosts"]["unreachable"] == ["node1"]
     assert ranks(cluster) == orphans
 
 
