@@ -40,6 +40,7 @@ Fields = Mapping[str, str]
 class PbsServer(Unfiltered):
     """A scheduler that answers to qstat and qdel."""
 
+    proven = True
     default_kill_delay: ClassVar[int]
 
     def __init__(self, head: Head) -> None:

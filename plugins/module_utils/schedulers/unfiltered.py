@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The cautious way to use a scheduler that we cannot test against: list everything, and trust no wording."""
+"""The cautious way to use a scheduler: list everything, and trust no wording."""
 
 from __future__ import annotations
 
@@ -7,12 +7,18 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 
 from ..errors import SchedulerError
+from ..hosts.head import Head
 from ..node.commands import Command, Output
 from .base import Deletion, Job, Scheduler, Selector, State
 
 
 class Unfiltered(Scheduler):
     """Their filters drop rows or change the format, so the one listing is of every job and we select from it."""
+
+    def __init__(self, head: Head) -> None:
+        super().__init__(head)
+        if not self.proven:
+            head.note(f"jobwarden has never been run on a real {self.name}. Compare what it says with your queue.")
 
     @abstractmethod
     def everything(self) -> list[Job]:

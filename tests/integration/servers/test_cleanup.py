@@ -119,9 +119,14 @@ def test_listing_that_is_hidden_from_root_on_another_host_ends_nothing(cluster, 
     job = cluster.start_mpi(scheduler, LEAK)
     before = left(cluster)
     with setting(cluster, "server", "query_other_jobs", "false", "true" if scheduler == "pbs" else "false"):
-        assert "hides" in sweep(cluster, scheduler, host="node1", status=1)["msg"]
-        assert "hides" in clean(cluster, scheduler, job, host="node1", status=1)["msg"]
-        assert "hides" in clean(cluster, scheduler, job, user="bob", status=1)["msg"]
+        for command, where in (
+            ("sweep --min-age=0", {"host": "node1"}),
+            (f"cleanup {job}", {"host": "node1"}),
+            ("cleanup --owner=alice --all", {"host": "node1"}),
+            (f"cleanup {job}", {"user": "bob"}),
+        ):
+            done = cluster.run(f"jobwarden {command}", check=False, **where)
+            assert (done.returncode, "hide" in done.stdout + done.stderr) == (1, True), done
         doctor = cluster.run(["jobwarden", "doctor"], host="node1", check=False).stdout
         assert "hidden" in doctor
         assert "complete" not in doctor
@@ -185,7 +190,7 @@ def test_job_is_cleaned_whatever_suffix_its_id_has(cluster, scheduler):
     ):
         jobs = [serial(cluster, scheduler, "setsid -f sleep 601") for _ in range(2)]
 
-        clean(cluster, scheduler, "--wait", older, jobs[0], f"{jobs[1]}.tom")
+        clean(cluster, scheduler, older, jobs[0], f"{jobs[1]}.tom", "--wait")
 
     assert left(cluster) == set()
 

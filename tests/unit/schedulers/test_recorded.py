@@ -245,3 +245,10 @@ def test_lsf_dependencies(fields, expected):
     (job,) = lsf_with({}, **fields).jobs()
 
     assert (job.after, job.after_ok, job.reason) == expected
+
+
+@pytest.mark.parametrize("name", ["pbs", "torque", "moab", "lsf", "loadleveler"])
+def test_back_end_that_was_never_run_says_so_and_is_not_proven(name):
+    scheduler = scripted(name)
+
+    assert scheduler.proven == (name in LISTING) == ("never been run" not in " ".join(scheduler.head.notes))
