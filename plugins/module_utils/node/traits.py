@@ -242,7 +242,8 @@ class _Interpreter:
         names = self._ours(each.named(env) for each in present)
         # A job that an MPI names is the same job, less its cluster's name.
         known = {run._replace(cluster="") for run in names}
-        names += tuple(run for each in mpi.ALL if (run := each.job("", env)) and run not in known)
+        by_mpi = self._ours(each.job("", env) for each in mpi.ALL)
+        names += tuple(run for run in by_mpi if run._replace(cluster="") not in known)
         restart = next((env[each.restart] for each in present if each.restart in env), "0")
         connection = env.get("SSH_CONNECTION", "")
         return _Variables(
@@ -262,10 +263,10 @@ class _Interpreter:
 
     def _ours(self, runs: Iterable[Run | None]) -> tuple[Run, ...]:
         """Blank the cluster of each run, unless it is known to be another one."""
+        named = (marks.pbs.as_asked(run, self.clusters) for run in runs if run)
         return tuple(
             run if run.cluster not in self.clusters.get(run.scheduler, [run.cluster]) else run._replace(cluster="")
-            for run in runs
-            if run
+            for run in named
         )
 
     def _cgroup(self, text: str) -> tuple[Run | None, str]:
@@ -316,9 +317,9 @@ class _Interpreter:
         signature, command = _signature(stat.name, details) or Signature(""), " ".join(details.argv)
         launch = signature.in_command(command) or signature.in_environment(said.env)
         names = said.names
-        run = signature.job(command, said.env)
-        if run and run not in {name._replace(cluster="") for name in names}:
-            names += (run,)
+        for run in self._ours([signature.job(command, said.env)]):
+            if run._replace(cluster="") not in {name._replace(cluster="") for name in names}:
+                names += (run,)
         if launch and not launch.lasting and not names:  # it serves one launch, so its ranks' job is its own
             names = self._children_names(stat.pid)
         return said._replace(names=names, launches=(launch,) if launch else ())

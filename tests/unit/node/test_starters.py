@@ -5,6 +5,7 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.rules import 
 from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.runs import Run
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import UsageError
 from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.epilog import Ending, ending
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node import traits
 
 from tests.unit.tables import ALICE, Host, judge
 
@@ -48,6 +49,24 @@ def test_users_program_with_the_daemons_name_and_what_is_no_job_supervise_nothin
     start(host, ["pbs_mom"], env, daemon_uid)
 
     assert not any(process.traits.supervises for process in host.snapshot().processes)
+
+
+@pytest.mark.parametrize(
+    ("command", "env", "run"),
+    [
+        ("rank", {**PBS, "PBS_JOBID": "7.head"}, Run("torque", "7")),
+        ("rank", {**PBS, "PBS_JOBID": "7.other"}, Run("pbs", "7")),
+        ("rank", {"PBS_JOBID": "7.head"}, Run("pbs", "7.head")),
+        ("lamd -H 10.0.0.1 -P 5 -sessionsuffix pbs-7[2].head.example", {}, Run("torque", "7[]", "2")),
+    ],
+)
+def test_torque_job_is_known_by_its_server_when_a_launcher_drops_the_version(command, env, run):
+    host = Host()
+    host.add(command, env=env)
+
+    _, process = traits.interpret(traits.Reading(host.stats, host.details), {"torque": ["head"]})
+
+    assert process.traits.named_jobs == (run,)
 
 
 def test_epilog_takes_the_job_and_its_owner_only_from_root():

@@ -10,6 +10,7 @@ from ..runs import Run
 from .base import Environment, Launch, Rank, Signature, option, rank_from
 
 _SUFFIX = re.compile(r"sge-(\d+)-(?:undefined|(\d+))|slurm-(\d+)", re.ASCII)
+_PBS_SUFFIX = re.compile(r"pbs-(\d+)(?:\[(\d+)\])?(?:\.([^.]+).*)?", re.ASCII)
 
 
 def _in_command(command: str) -> Launch | None:
@@ -19,7 +20,10 @@ def _in_command(command: str) -> Launch | None:
 
 
 def _job(command: str, env: Environment) -> Run | None:
-    match = _SUFFIX.fullmatch(option(command, "-sessionsuffix") or env.get("LAM_MPI_SESSION_SUFFIX", ""))
+    suffix = option(command, "-sessionsuffix") or env.get("LAM_MPI_SESSION_SUFFIX", "")
+    if pbs := _PBS_SUFFIX.fullmatch(suffix):
+        return Run("pbs", pbs[1] + ("[]" if pbs[2] else ""), pbs[2] or "", pbs[3] or "")
+    match = _SUFFIX.fullmatch(suffix)
     if not match:
         return None
     return Run("slurm", match[3]) if match[3] else Run("gridengine", match[1], match[2] or "")

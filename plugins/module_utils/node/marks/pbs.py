@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping, Sequence
 
 from ...decide.runs import Run
 from .base import Environment, Marks
@@ -32,6 +33,12 @@ def _named(env: Environment) -> Run:
 
 def _run(scheduler: str, match: re.Match[str]) -> Run:
     return Run(scheduler, match[1] + ("" if match[2] is None else "[]"), match[2] or "", match[3] or "")
+
+
+def as_asked(run: Run, clusters: Mapping[str, Sequence[str]]) -> Run:
+    """Only PBS_VERSION tells Torque from PBS Pro, and LAM does not pass it on. The server's name settles it too."""
+    other = {"pbs": "torque", "torque": "pbs"}.get(run.scheduler, "")
+    return run._replace(scheduler=other) if other in clusters and run.cluster in ("", *clusters[other]) else run
 
 
 def in_epilog(env: Environment, scheduler: str) -> tuple[Run, str] | None:
