@@ -70,9 +70,9 @@ def run(options):
     with Cluster(2, schedulers="slurm") as cluster:
         audit, leaks = (cluster.file(f"/var/log/jobwarden/{log}.jsonl") for log in ("audit", "leaks"))
 
-        def measure(*arguments):
-            runs = [cluster.run(["python3", "-c", MEASURE, "jobwarden", *arguments]).stdout for _ in range(3)]
-            return sorted(tuple(map(float, each.split())) for each in runs)[1]
+        def measure(*arguments, rounds=3):
+            runs = [cluster.run(["python3", "-c", MEASURE, "jobwarden", *arguments]).stdout for _ in range(rounds)]
+            return sorted(tuple(map(float, each.split())) for each in runs)[rounds // 2]
 
         def figures(case, *arguments):
             seconds, megabytes = measure(*arguments)
@@ -88,5 +88,5 @@ def run(options):
         write(leaks, lambda number: sighting(number, 16))
         yield from figures("sightings, 16 of each leak", "leaks")
         write(leaks, lambda number: sighting(number, 1))
-        seconds, megabytes = measure("leaks")
+        seconds, megabytes = measure("leaks", rounds=1)
         yield Figure(f"`leaks`, {ENTRIES:,} different leaks", f"{duration(seconds)}, {megabytes:.0f} MB")
