@@ -11,6 +11,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.release import __version__ as ANSIBLE_VERSION
 
@@ -76,6 +77,17 @@ def without_extra_vars(variable_manager: Any) -> Any:
     if plain.extra_vars:
         raise AttributeError("the extra variables are not in _extra_vars")
     return plain
+
+
+@_private
+def without_facts(variable_manager: Any, host: Any) -> Mapping[str, Any]:
+    """A host's variables. To add its facts, Ansible would list its plugins on disk, which is most of the cost."""
+    before, constants.INJECT_FACTS_AS_VARS = constants.INJECT_FACTS_AS_VARS, False
+    try:
+        variables: Mapping[str, Any] = variable_manager.get_vars(host=host, include_hostvars=False)
+    finally:
+        constants.INJECT_FACTS_AS_VARS = before
+    return variables
 
 
 @_private

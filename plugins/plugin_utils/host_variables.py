@@ -76,7 +76,7 @@ class HostVariables:
     def own(self, name: str) -> Templated:
         """What the inventory says of a host, even where the caller says otherwise. A host that it lacks has `all`'s."""
         if name not in self._own:
-            raw = self._plain_manager.get_vars(host=self._host(name), include_hostvars=False)
+            raw = ansible_internals.without_facts(self._plain_manager, self._host(name))
             self._own[name] = Templated(raw, self._templar, lambda: self._for_a_task(name))
         return self._own[name]
 

@@ -60,7 +60,7 @@ class Inventory:
     def login_hosts(self) -> list[str]:
         """The members of the login group, under their names and their addresses."""
         members = self._members(self._group("login"))
-        return list(dict.fromkeys([*members, *map(self.address, members)]))
+        return list(dict.fromkeys([*members, *map(self._written_address, members)]))
 
     def check_group(self, role: str) -> None:
         """A group that was named must be there, or we would take other hosts for its members."""

@@ -14,6 +14,7 @@ from ..errors import JobwardenError
 from . import commands as runner
 from . import settings
 
+_SECONDS_TO_RESOLVE = 20
 _LOCATING = ("SGE_ROOT", "SGE_CELL", "SLURM_CONF", "PBS_", "LSF_", "LOADL_", "MOAB")
 
 
@@ -105,7 +106,11 @@ def addresses(names: Sequence[str]) -> dict[str, list[str]]:
     import socket
     from concurrent.futures import ThreadPoolExecutor
 
+    end = time.monotonic() + _SECONDS_TO_RESOLVE
+
     def resolve(name: str) -> list[str]:
+        if time.monotonic() > end:  # any name may be a protected host's alias, so none can be passed over
+            raise JobwardenError(f"its name server had not resolved {len(names)} hosts after {_SECONDS_TO_RESOLVE} s")
         try:
             found = {str(each[4][0]) for each in socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)}
         except (OSError, ValueError):

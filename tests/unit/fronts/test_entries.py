@@ -1,4 +1,6 @@
 import pytest
+from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import JobwardenError
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node import head_operations
 from ansible_collections.jobwarden.hpc.plugins.plugin_utils.entries import Entries
 
 
@@ -27,3 +29,9 @@ def test_entries_of_node3(nodes, others, reached_by, all_that_mean_it):
     found = entries(nodes, others)
     assert found.to_reach("node3") == reached_by.split()
     assert set(found.that_mean(found.names_of(["node3"]))) == set(all_that_mean_it.split())
+
+
+def test_slow_name_server_is_an_error_and_not_a_long_wait(monkeypatch):
+    monkeypatch.setattr(head_operations, "_SECONDS_TO_RESOLVE", -1)
+    with pytest.raises(JobwardenError, match="had not resolved 2 hosts"):
+        head_operations.addresses(["127.0.0.1", "::1"])
