@@ -29,7 +29,7 @@ INVENTORY = """
 {hosts[0]}
 [{groups[1]}]
 {hosts[1]} exempt_users=bob jobwarden_enforce=true
-{hosts[2]} jobwarden_enforce=true
+{hosts[2]} jobwarden_enforce=true exempt_rules="command == 'sleep 601'"
 [all:vars]
 ansible_user=carol
 ansible_pipelining=true
@@ -117,9 +117,10 @@ def test_epilog_ends_leftovers_when_slurm_runs_it_inside_the_job(cluster):
 def test_hosts_own_exemption_holds_there_under_the_epilog_and_the_timer(cluster):
     for host in cluster.nodes:
         finish(cluster, host, "bob")
-    assert leftovers(cluster, "bob") == ["node1"]
+        finish(cluster, host, script=DETACH.replace("600", "601"))
+    assert (leftovers(cluster, "bob"), leftovers(cluster)) == (["node1"], ["node2"])
     timer_fires(cluster)
-    assert leftovers(cluster, "bob") == ["node1"]
+    assert (leftovers(cluster, "bob"), leftovers(cluster)) == (["node1"], ["node2"])
 
 
 def test_status_tells_what_runs_and_fails_when_the_timer_is_dead_or_a_host_silent(cluster):

@@ -16,7 +16,7 @@ from ..hosts.fleet import Fleet
 from ..hosts.head import Head
 from ..hosts.transports.base import InProcess
 from ..node import audit, signals
-from . import aftermath, brakes, report
+from . import aftermath, brakes, exempt_rules, report
 from .end import Problem, Results, end
 from .observe import Observer
 
@@ -72,6 +72,7 @@ def reap(result: dict[str, Any], rules: Rules, clusters: Mapping[str, list[str]]
     # min_age is for sweeps, which have to guess when a job ended.
     host_rules = brakes.SiteBrakes(head).rules_for(brakes.Brakes(), snapshot.settings._replace(min_age=0))
     plan = decide(observation, rules.with_host_rules({host: host_rules}))
+    plan = exempt_rules.apply(plan, brakes.no_brakes, head)
     users, results = report.user_names(plan, head), Results()
     if not result["dry_run"] and (plan.to_end(host) or snapshot.vanished):
         results = end(plan, [host], observer, grace)
