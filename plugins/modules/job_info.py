@@ -55,6 +55,11 @@ jobs:
   returned: success
   type: list
   elements: dict
+notes:
+  description: What the scheduler's commands complained of, where that did not spoil their answer.
+  returned: success
+  type: list
+  elements: str
 missing:
   description: The ids in O(job) of which there is no trace.
   returned: success
