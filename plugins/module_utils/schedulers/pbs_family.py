@@ -10,10 +10,9 @@ from typing import ClassVar
 
 from ..decide.runs import Run
 from ..errors import SchedulerError, UsageError
-from ..hosts.head import Head
 from ..hosts.resolver import HostState
 from ..node.commands import Command
-from .base import Deletion, Ending, Job, Outcome, Selector, State
+from .base import Ending, Job, Outcome, Selector, State
 from .unfiltered import Unfiltered
 from .units import clock_seconds
 
@@ -43,10 +42,6 @@ class PbsServer(Unfiltered):
     proven = True
     default_kill_delay: ClassVar[int]
 
-    def __init__(self, head: Head) -> None:
-        super().__init__(head)
-        self._listed: list[Job] = []  # the rows of the last query
-
     @classmethod
     def parse_id(cls, text: str) -> Selector:
         """Raise UsageError for anything that is not the id of a job, an array or a task."""
@@ -60,11 +55,11 @@ class PbsServer(Unfiltered):
         for selector in selectors or ():
             if not self._is_ours(selector.id):
                 raise UsageError(f"job {selector.id} is not of this server, which is {self.cluster_names()[0]}")
-        self._listed = super().jobs(selectors, owner)
+        jobs = super().jobs(selectors, owner)
         if selectors:
-            listed = {job.number for job in self._listed}
+            listed = {job.number for job in jobs}
             self._refuse_hidden([selector for selector in selectors if selector.number not in listed])
-        return self._listed
+        return jobs
 
     def _is_ours(self, job: str) -> bool:
         server = job.partition(".")[2].partition(".")[0]
@@ -89,16 +84,6 @@ class PbsServer(Unfiltered):
         digits = selector.number.removesuffix("[]")
         other = digits + "[]" if digits == selector.number else digits
         return [other] if any(job.number == other for job in self.everything()) else []
-
-    def delete(self, selectors: Sequence[Selector], force: bool = False) -> Deletion:
-        """Delete jobs by their listed ids: a bare number gets today's suffix, which an older job may not have."""
-        suffixes = {job.number: job.id.partition(".")[2] for job in self._listed if self._is_ours(job.id)}
-        whole = []
-        for selector in selectors:
-            if "." not in selector.id and suffixes.get(selector.number):
-                selector = selector._replace(id=f"{selector.id}.{suffixes[selector.number]}")
-            whole.append(selector)
-        return super().delete(whole, force)
 
     def notice(self, jobs: Sequence[Job]) -> float:
         """The longest kill_delay of these jobs' queues: the time from the TERM of a delete to its KILL."""

@@ -57,7 +57,14 @@ def nothing_starts(cluster, scheduler):
         cluster.run("badmin qact normal")
 
 
-@pytest.mark.parametrize("recipe", leaks.BOTH)
+# Each delete takes volclava ten seconds, so it gets one leak of each MPI.
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        each if each in (LEAK, "openmpi ssh daemon", "lam ssh noterm") else pytest.param(each, marks=PBS)
+        for each in leaks.BOTH
+    ],
+)
 def test_leak_is_cleaned(cluster, scheduler, recipe):
     leaks.test_leak_is_cleaned(cluster, scheduler, recipe, "")
 
@@ -183,15 +190,14 @@ def test_job_on_a_dead_mom_is_forced_out_once_its_processes_are_gone(cluster, sc
 
 
 @pytest.mark.only_on("torque")
-def test_job_is_cleaned_whatever_suffix_its_id_has(cluster, scheduler):
-    older = serial(cluster, scheduler, "setsid -f sleep 601")
+def test_job_is_cleaned_when_its_id_has_an_alias_for_the_server(cluster, scheduler):
     with (
         setting(cluster, "server", "job_suffix_alias", "tom"),
         setting(cluster, "server", "display_job_server_suffix", "false"),
     ):
         jobs = [serial(cluster, scheduler, "setsid -f sleep 601") for _ in range(2)]
 
-        clean(cluster, scheduler, older, jobs[0], f"{jobs[1]}.tom", "--wait")
+        clean(cluster, scheduler, jobs[0], f"{jobs[1]}.tom", "--wait")
 
     assert left(cluster) == set()
 

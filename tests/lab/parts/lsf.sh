@@ -37,10 +37,11 @@ END
 lsf_is_ready() { [[ $(on head bhosts | grep -c '^node[0-9]* *ok') == "$1" ]]; }
 
 start_lsf() { # NODE...
-    local host daemon
+    local host
     for host in head "$@"; do
         on "$host" mkdir -p /var/spool/lsf/logdir
-        for daemon in lim res sbatchd; do on "$host" env LSF_ENVDIR=/etc/lsf "$LAB_LSF/sbin/$daemon"; done
+        on "$host" env LSF_ENVDIR=/etc/lsf bash -ec 'for daemon in lim res sbatchd; do "$0/$daemon"; done' "$LAB_LSF/sbin" &
     done
+    wait
     wait_for 90 "volclava's nodes" lsf_is_ready $#
 }

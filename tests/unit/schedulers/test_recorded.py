@@ -37,7 +37,7 @@ class Server:
 
     def scheduler(self, **changes):
         """The back end. Each of `changes` is a command's name and a function that edits its replies."""
-        replies = {"qstat -f -w -t -x": self.replies.get("history with an unknown id"), "qdel": "", **self.replies}
+        replies = {"qstat -f -w -t -x": self.replies.get("history with an unknown id"), **self.replies}
         for command, reply in self.replies.items():
             if edit := changes.get(command.split()[0]):
                 replies[command] = reply._replace(stdout=edit(reply.stdout))
@@ -113,18 +113,14 @@ def test_torque_jobs_own_kill_delay_outranks_the_queues():
     assert (scheduler.notice([first]), scheduler.notice([first, second])) == (7, 60)
 
 
-def test_torque_alias_names_this_server_and_a_job_is_deleted_by_its_listed_id():
+def test_torque_alias_names_this_server():
     def with_alias(text):
         return text.replace("0.head", "0.tom").replace("    scheduling", "    job_suffix_alias = tom\n    scheduling")
 
     scheduler = Server("torque").scheduler(qstat=with_alias)
+
     assert [job.id for job in scheduler.jobs([scheduler.parse_id("0.tom")])] == ["0.tom"]
-    selectors = list(map(scheduler.parse_id, "01"))
-    scheduler.jobs(selectors)
-
-    scheduler.delete(selectors)
-
-    assert (scheduler.cluster_names(), scheduler.head.asked[-1]) == (["head", "tom"], "qdel 0.tom 1.head")
+    assert scheduler.cluster_names() == ["head", "tom"]
 
 
 def test_node_that_is_down_is_told_from_one_that_is_offline(server):
