@@ -162,4 +162,5 @@ class Qsub(pbs_qsub.Qsub):
         """What submits the script, or starts an interactive shell."""
         if job.interactive:
             return pbs_qsub.shell_only(self, "qsub", job, files)
-        return Command(["qsub", *job.scheduler_options, files.name("sh")])
+        # qsub reads its environment before it reads the script, so the directive -V alone passes nothing on.
+        return Command(["qsub", "-V", *job.scheduler_options, files.name("sh")])

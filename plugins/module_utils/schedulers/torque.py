@@ -25,6 +25,7 @@ _ATTRIBUTES = "Job_Id|" + pbs_family.ATTRIBUTES + "|start_time|comp_time|start_c
 # With these variables, qstat leaves out the jobs of routing queues, or those that are over.
 LISTING = Command(["qstat", "-x", "-t"], unset=("PBS_QSTAT_",))
 NODES = Command(["pbsnodes", "-x"])
+MAUI_HOMES = ("/usr/local/maui", "/var/spool/maui", "/opt/maui")
 _OPENING = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<Data>\s*")
 _VALUE = re.compile(r"<(\w+)>([^<]+)")
 
@@ -144,6 +145,9 @@ class Qsub(pbs_qsub.Qsub):
     def options(self, job: Description, files: Files) -> list[Option]:
         """The job's requests, in qsub's words."""
         conditions = self._conditions(job)
+        if job.per_node == 1 and job.nodes > 1 and self._maui_packs():
+            advice = "Maui would pack them: give per_node 2 or more, or have JOBNODEMATCHPOLICY set to EXACTNODE."
+            raise self.cannot("keep one process on each node", advice)
         return [
             *pbs_qsub.common_options(job, files),
             *pbs_qsub.node_options(self, job if job.nodes else job._replace(per_node=self._per_node(job))),
@@ -153,6 +157,21 @@ class Qsub(pbs_qsub.Qsub):
                 (conditions, "-W", f"depend={','.join(conditions)}"),
             ),
         ]
+
+    def _maui_packs(self) -> bool:
+        """By default Maui reads nodes=4:ppn=1 as any four slots, and no option of a job's overrules that."""
+        head = self.scheduler.head
+        if not head.installed("diagnose"):
+            return False
+        settings = next(filter(None, head.read(*(f"{home}/maui.cfg" for home in MAUI_HOMES))), None)
+        return settings is not None and not re.search(r"^JOBNODEMATCHPOLICY\b[^#\n]*EXACTNODE", settings, re.MULTILINE)
+
+    def preamble(self, job: Description) -> list[str]:
+        """Stop a job that was packed all the same, where we could not read the scheduler's settings."""
+        if not job.per_node or job.nodes == 1:
+            return []
+        complaint = f"jobwarden: the job asked for {job.nodes} nodes and got fewer. See JOBNODEMATCHPOLICY."
+        return [f'[ "$(sort -u "$PBS_NODEFILE" | wc -l)" -ge {job.nodes} ] || {{ echo "{complaint}" >&2; exit 1; }}']
 
     def _per_node(self, job: Description) -> int:
         """Spread the processes evenly over as few nodes of the usual size as will hold them.

@@ -18,6 +18,8 @@ _UNPINNED = {
     "I_MPI_PIN": "0",
 }
 _HOST_FILES = ("OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile", "HYDRA_HOST_FILE")
+# Open MPI gives a host that the file names only once as many slots as it has cores.
+_ONE_SLOT_A_LINE = {"OMPI_MCA_orte_set_default_slots": "1", "PRTE_MCA_prte_set_default_slots": "1"}
 # These belong to one host or one shell, or are the MPI's own business.
 _NOT_FORWARDED = (
     "_|SHLVL|PWD|OLDPWD|HOSTNAME|DISPLAY|TMP|TMPDIR|(BASH|SSH|XDG|OMPI|PRTE|PMIX|SLURMD?)_.*|.*_VISIBLE_DEVICES"
@@ -41,6 +43,7 @@ def settings(job: Description, dialect: Dialect) -> list[str]:
     variables = dict(dialect.mpi_variables(job))
     if dialect.host_file:
         variables.update(dict.fromkeys(_HOST_FILES, f'"{dialect.host_file}"'))
+        variables.update(_ONE_SLOT_A_LINE)
     lines = [f"export {name}={word}" for name, word in variables.items()]
     if variables:
         lines.append(f'export {OURS}="{" ".join(variables)}"')

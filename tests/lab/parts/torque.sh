@@ -49,7 +49,7 @@ start_maui() {
 mkdir -p /var/spool/maui/{log,spool,stats,tools,traces}
 printf '%s\n' 'SERVERHOST head' 'ADMIN1 root' 'RMCFG[HEAD] TYPE=PBS' 'RMPOLLINTERVAL 00:00:02' 'SERVERPORT 42559' \
     'SERVERMODE NORMAL' 'LOGFILE maui.log' 'LOGLEVEL 1' 'DEFERTIME 0' 'ENABLEMULTIREQJOBS TRUE' \
-    'NODEAVAILABILITYPOLICY DEDICATED' >/var/spool/maui/maui.cfg
+    'NODEAVAILABILITYPOLICY DEDICATED' 'JOBNODEMATCHPOLICY EXACTNODE' >/var/spool/maui/maui.cfg
 "$1/sbin/maui" </dev/null
 END
     wait_for 120 "Maui" on head showq

@@ -1,6 +1,7 @@
 """The back ends on what real OpenPBS, Torque, Maui and volclava replied. tests/lab/record.py made the recordings."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -196,6 +197,28 @@ def test_request_is_put_so_that_the_server_can_meet_it(name, request_, option):
 def test_request_that_would_never_start_or_would_be_misread_is_refused(name, request_, words):
     with pytest.raises(UsageError, match=words):
         options(Server(name).scheduler(), **request_)
+
+
+@pytest.mark.parametrize("settings", ["SERVERHOST head\n", "#JOBNODEMATCHPOLICY EXACTNODE\n"])
+def test_one_process_a_node_is_refused_where_maui_would_pack_them(settings):
+    scheduler = Server("torque").scheduler()
+    scheduler.head.installed = lambda *programs: set(programs)
+    scheduler.head.read = lambda *_: [None, settings]
+
+    with pytest.raises(UsageError, match="EXACTNODE"):
+        options(scheduler, processes=2, per_node=1)
+    settings += "JOBNODEMATCHPOLICY EXACTNODE\n"
+    assert "-l nodes=2:ppn=1" in options(scheduler, processes=2, per_node=1)
+
+
+@pytest.mark.parametrize(("hosts", "status"), [("a\nb\n", 0), ("a\na\n", 1)])
+def test_torque_job_that_was_packed_stops_before_its_command(hosts, status, tmp_path):
+    (tmp_path / "hosts").write_text(hosts)
+    (line,) = scripted("torque").dialect().preamble(describe({"command": "prog", "processes": 2, "per_node": 1}))
+
+    done = subprocess.run(["bash", "-c", line], env={"PBS_NODEFILE": tmp_path / "hosts"}, capture_output=True)
+
+    assert done.returncode == status
 
 
 def lsf_with(answers, **fields):

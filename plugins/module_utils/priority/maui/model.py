@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 
 from ...errors import JobwardenError, UsageError
+from ...schedulers.torque import MAUI_HOMES
 from ..model import Change, Finding, Model, Ranking
 from ..snapshot import Snapshot, read_text
 from . import advice, fairshare, parameters, syntax, texts
@@ -15,12 +16,11 @@ from .formula import Formula
 from .jobs import Jobs
 from .policy import Policy
 
-_HOMES = ("/usr/local/maui", "/var/spool/maui", "/opt/maui")
 _SET = "--set"
 
 
 def find_config() -> str | None:
-    homes = filter(None, (os.environ.get("MAUIHOMEDIR"), *_HOMES))
+    homes = filter(None, (os.environ.get("MAUIHOMEDIR"), *MAUI_HOMES))
     return next(filter(os.path.isfile, (os.path.join(home, "maui.cfg") for home in homes)), None)
 
 
