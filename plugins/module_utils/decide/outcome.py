@@ -49,9 +49,19 @@ class Outcome(NamedTuple):
 
 
 @crosses_the_wire
+class Removal(NamedTuple):
+    """What became of a file."""
+
+    uid: int
+    path: str
+    result: str  # "removed", "would remove", or why it was kept
+    size: int | None = None  # bytes
+
+
+@crosses_the_wire
 class HostResult(NamedTuple):
     outcomes: Sequence[Outcome]
-    removals: Sequence[tuple[int, str, str]] = ()  # the uid, the path, and "removed" or why it was kept
+    removals: Sequence[Removal] = ()
     links: Mapping[str, tuple[LinkEvidence, ...]] = {}  # what the host learned about links
     supervisors: Sequence[Process] = ()  # those that were still there at the end
     notes: Sequence[str] = ()

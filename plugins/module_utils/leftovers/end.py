@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..decide import codec, link_evidence
 from ..decide.observation import Observation
-from ..decide.outcome import Fate, HostPlan, HostResult, signal_entry
+from ..decide.outcome import Fate, HostPlan, HostResult, Removal, signal_entry
 from ..decide.plan import Plan, decide
 from ..decide.rules import Rules
 from ..decide.snapshot import Process
@@ -41,6 +41,7 @@ class Results(NamedTuple):
     unanswered: Sequence[str] = ()  # hosts that were told to act, and may have, but did not say so
     interrupted: bool = False
     outliving: Mapping[str, Sequence[Process]] = {}  # supervisors that stayed after their job's processes had gone
+    previews: Mapping[str, Sequence[Removal]] = {}  # in a dry run, what each host would do with its files
 
 
 def end(plan: Plan, hosts: Iterable[str], observer: Observer, grace: float) -> Results:
@@ -180,6 +181,6 @@ def _log_entries(plan: Plan, host: str, reply: HostResult) -> Iterable[dict[str,
         for name, uptime in outcome.signals:
             entry = signal_entry(outcome.finding, name, plan.rules.targets)
             yield {"time": audit.timestamp(booted + uptime), **entry, "host": host}
-    for uid, path, result in reply.removals:
-        if result == REMOVED:
-            yield {"event": "remove", "host": host, "uid": uid, "path": path}
+    for removal in reply.removals:
+        if removal.result == REMOVED:
+            yield {"event": "remove", "host": host, "uid": removal.uid, "path": removal.path}

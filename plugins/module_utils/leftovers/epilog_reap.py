@@ -18,6 +18,7 @@ from ..hosts.transports.base import InProcess
 from ..node import audit, signals
 from . import aftermath, brakes, exempt_rules, report
 from .end import Problem, Results, end
+from .file_preview import preview
 from .observe import Observer
 
 # Slurm starts the epilog when a step daemon has closed its socket, which is a moment before the daemon exits.
@@ -74,12 +75,14 @@ def reap(result: dict[str, Any], rules: Rules, clusters: Mapping[str, list[str]]
     plan = decide(observation, rules.with_host_rules({host: host_rules}))
     plan = exempt_rules.apply(plan, brakes.no_brakes, head)
     users, results = report.user_names(plan, head), Results()
-    if not result["dry_run"] and (plan.to_end(host) or snapshot.vanished):
+    if result["dry_run"]:
+        results = preview(plan, observer)
+    elif plan.to_end(host) or snapshot.vanished:
         results = end(plan, [host], observer, grace)
 
     rows = report.Rows(plan, users).all(results, result["dry_run"])
     result["processes"] = [row for row in rows if row["pid"] not in snapshot.own]  # the epilog is no leftover
-    result["files"] = report.files(plan, results, result["dry_run"])
+    result["files"] = report.files(results)
     result["changed"] = report.has_changed(result)
     problems = [*results.problems, *report.host_problems(plan, observer.fleet.failures)]
     problems += report.process_problems(plan, results)
@@ -96,9 +99,10 @@ def _log(result: Mapping[str, Any], problems: Sequence[Problem], host: str) -> l
     """Nobody reads an epilog's output, so this is its report."""
     run = {key: result[key] for key in ("scheduler", "job", "dry_run")}
     leftovers = [{"event": "leftover", **row, **run} for row in result["processes"]]
+    kept = [{"event": "file", **row, **run} for row in report.kept_files(result)]
     faults = [{"event": "fault", **run, "host": problem.host, "message": problem.message} for problem in problems]
     try:
-        audit.append("epilog", [*leftovers, *faults])
+        audit.append("epilog", [*leftovers, *kept, *faults])
     except JobwardenError as error:
         return [Problem(str(error), host)]
     return []

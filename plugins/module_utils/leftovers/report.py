@@ -15,13 +15,12 @@ from ..decide.verdicts import Verdict
 from ..errors import HostError, UnreachableError
 from ..hostlist import fold, natural
 from ..hosts.head import Head
-from ..node.mpi_files import REMOVED
-from ..text import count, printable, shorten, table
+from ..node.mpi_files import REMOVED, WOULD_REMOVE
+from ..text import count, printable, shorten, size, table
 from .end import Problem, Results
 from .stuck import describe
 
 WOULD_END = "would end"
-WOULD_REMOVE = "would remove"
 # Past this many rows, equal ones on different hosts are folded together. The JSON always has them all.
 MOST_ROWS = 40
 COMMAND_WIDTH = 48
@@ -114,16 +113,13 @@ class Rows:
         return _STEPS[step.kind].format(subject=label, supervisor=supervisor, source=source)
 
 
-def files(plan: Plan, results: Results, dry_run: bool) -> list[dict[str, str]]:
-    """The rows of a result's `files`."""
-    if dry_run:
-        by_host = {host: {path: WOULD_REMOVE for _, path in plan.files(host)} for host in plan.findings}
-    else:
-        by_host = {host: {path: what for _, path, what in reply.removals} for host, reply in results.hosts.items()}
+def files(results: Results) -> list[dict[str, Any]]:
+    """The rows of a result's `files`. A host's last word on a file counts."""
+    by_host = {**results.previews, **{host: reply.removals for host, reply in results.hosts.items()}}
     return [
-        {"host": host, "path": path, "result": what}
+        {"host": host, "path": path, "result": removal.result, "size_bytes": removal.size}
         for host in sorted(by_host, key=natural)
-        for path, what in sorted(by_host[host].items())
+        for path, removal in sorted({each.path: each for each in by_host[host]}.items())
     ]
 
 
@@ -200,9 +196,22 @@ def paragraphs(sections: Iterable[Sequence[str]]) -> list[str]:
 
 def closing_lines(result: Mapping[str, Any]) -> list[str]:
     """The files that were kept, the notes, the problems, and the summary last."""
+    kept = _kept_lines(kept_files(result))
+    return [*kept, *result["notes"], *problem_lines(result["problems"]), printable(result["summary"])]
+
+
+def kept_files(result: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The rows of the files that stay, the largest first."""
     kept = [row for row in result["files"] if row["result"] not in (REMOVED, WOULD_REMOVE)]
-    notes = [printable(f"{row['host']}: {row['path']} {row['result']}") for row in kept[:MOST_ROWS]]
-    return [*notes, *result["notes"], *problem_lines(result["problems"]), printable(result["summary"])]
+    return sorted(kept, key=lambda row: -(row["size_bytes"] or 0))
+
+
+def _kept_lines(kept: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    for row in kept[:MOST_ROWS]:
+        its_size = "" if row["size_bytes"] is None else f" ({size(row['size_bytes'])})"
+        yield printable(f"{row['host']}: {row['path']}{its_size} {row['result']}")
+    if rest := kept[MOST_ROWS:]:
+        yield f"and {count(len(rest), 'more file')} ({size(sum(row['size_bytes'] or 0 for row in rest))}) kept"
 
 
 def problem_lines(problems: Iterable[Mapping[str, Any]]) -> Iterator[str]:

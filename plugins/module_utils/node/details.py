@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..decide import mpi
-from . import marks, proc
+from . import held_files, marks, proc
 
 WANTED = {
     "SSH_CONNECTION",
@@ -56,8 +56,8 @@ def read(process: proc.Stat, with_files: bool, with_gpus: bool) -> tuple[Any, ..
         variables = wanted_variables(environ)
         if process.name == "ssh":
             sockets = [name for name in proc.open_files(directory) if name.startswith("socket:")]
-        elif with_files and b"RANK=" in environ:
-            segments = sorted(proc.mapped_files(directory))
+        elif with_files:
+            segments = held_files.worth_noting(directory, uid, b"RANK=" in environ or process.name in MPI_DAEMONS)
         if with_gpus:
             gpus = sorted({name for name in proc.open_files(directory) if _GPU.fullmatch(name)})
     except PermissionError:  # another user's, or one that hides itself as sshd does

@@ -23,6 +23,8 @@ OPERATIONS = {
     "stacks": ("stacks", "answer"),
     "checkup": ("checkup", "answer"),
     "reap": ("reaper", "reap"),
+    "preview_files": ("mpi_files", "preview"),
+    "usage": ("usage", "answer"),
     "wait_for_exit": ("signals", "wait"),
     "interrupt": ("signals", "interrupt_group"),
     "store": ("stored_surveys", "store"),

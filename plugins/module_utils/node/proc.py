@@ -161,13 +161,6 @@ def open_files(directory: str) -> Iterator[str]:
             continue
 
 
-def mapped_files(directory: str) -> set[str]:
-    """Those mapped shared, as MPIs map their segments."""
-    with open(directory + "/maps", errors="replace") as maps:
-        paths = {line.split(None, 5)[-1].rstrip("\n") for line in maps if " rw-s " in line or " r--s " in line}
-    return {path for path in paths if not path.endswith(" (deleted)")}
-
-
 def newest_pid() -> int:
     return int(read(f"{ROOT}/loadavg").split()[-1])
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..decide import codec
 from ..decide.guards import UNPLANNED
-from ..decide.outcome import Fate, HostPlan, HostResult, Outcome, signal_entry
+from ..decide.outcome import Fate, HostPlan, HostResult, Outcome, Removal, signal_entry
 from ..decide.plan import Plan, decide
 from ..decide.snapshot import Identity, Snapshot, Traits
 from ..decide.verdicts import Finding
@@ -45,7 +45,7 @@ class _Reaper:
     def run(self) -> HostResult:
         plan = self._end_members()
         snapshot = plan.observation.snapshots[self.host]
-        removals: Sequence[tuple[int, str, str]] = ()
+        removals: Sequence[Removal] = ()
         if files := plan.files(self.host):
             from . import mpi_files
 

@@ -45,13 +45,16 @@ def objects(entry: str) -> set[str]:
     return set(entry.removeprefix(PREFIX).split(",")) if entry.startswith(PREFIX) else set()
 
 
+def size(entry: str) -> int:
+    """The bytes in those that are the caller's. FileNotFoundError if all are gone."""
+    return sum(int(row.get("size", 0)) for row in _present(entry).values())
+
+
 def remove(entry: str) -> bool:
     """Those that are the caller's. False if a segment is still attached; FileNotFoundError if all are gone."""
     end = time.monotonic() + _DETACH_TIME
     while True:
-        present = {name: row for name, row in _keyless(os.geteuid()).items() if name in objects(entry)}
-        if not present:
-            raise FileNotFoundError(entry)
+        present = _present(entry)
         if all(row.get("nattch", "0") == "0" for row in present.values()):
             break
         if time.monotonic() > end:
@@ -71,6 +74,13 @@ def remove(entry: str) -> bool:
     if present.keys() & _keyless(os.geteuid()).keys():
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return True
+
+
+def _present(entry: str) -> dict[str, dict[str, str]]:
+    present = {name: row for name, row in _keyless(os.geteuid()).items() if name in objects(entry)}
+    if not present:
+        raise FileNotFoundError(entry)
+    return present
 
 
 def _keyless(uid: int) -> dict[str, dict[str, str]]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ..decide import links, mpi
 from ..decide.mpi.base import Launch, Signature
+from ..decide.mpi.files import session_of
 from ..decide.runs import Run
 from ..decide.snapshot import Process, Role, Traits
 from . import marks, proc
@@ -56,15 +57,6 @@ class _Variables(NamedTuple):
     hook: bool
     launches: tuple[Launch, ...]
     connection: str
-
-
-def is_mpi_file(path: str) -> bool:
-    return bool(_mpi_files().fullmatch(path)) and not {"", ".", ".."} & set(path.split("/")[1:])
-
-
-@functools.cache
-def _mpi_files() -> re.Pattern[str]:
-    return re.compile("|".join(pattern for each in mpi.ALL for pattern in each.file_names), re.ASCII)
 
 
 def interpret(reading: Reading, clusters: Mapping[str, Sequence[str]], with_files: bool = False) -> list[Process]:
@@ -350,7 +342,7 @@ class _Interpreter:
         env = self.variables(details.variables).env
         command = " ".join(details.argv)
         found = [path for each in mpi.ALL for path in each.directories(env, command, self.reading.hostname)]
-        return sorted({path for path in (*found, *details.segments) if is_mpi_file(path)})
+        return sorted({*filter(session_of, found), *details.segments})
 
 
 def _signature(name: str, details: Details) -> Signature | None:

@@ -61,8 +61,12 @@ class Signature(NamedTuple):
     rank_variables: Sequence[str] = ()  # read only when ranks are listed
     rank: Callable[[Environment], Rank | None] = _nothing
     argument: str = ""  # marks a program of any name as one that shows its launch in its command, as a daemon does
-    file_names: Sequence[str] = ()  # patterns for whole paths; nothing else is ever removed
     rank_mark: str = ""  # one of `variables` that all of its ranks have, where theirs name no launch
+    # Patterns. Nothing else is ever removed.
+    file_names: Sequence[str] = ()  # whole paths of the files that its processes keep open or mapped
+    directory_names: Sequence[str] = ()  # whole paths of its session directories
+    session_files: Sequence[str] = ()  # paths, from a session directory, of the files that it makes there
+    session_directories: Sequence[str] = ()  # the same for directories
 
 
 def option(command: str, name: str) -> str:

@@ -34,5 +34,10 @@ SIGNATURE = Signature(
     in_command=_in_command,
     rank_variables=(*_RANK, "PMI_ID", _UUID),
     rank=_rank,
-    file_names=(r"/dev/shm/(?:mpich_shar_tmp|Intel_MPI_|ucx_shm_posix_|psm[23]?_shm\.)[^/]+",),
+    file_names=(
+        r"/(?:dev/shm|tmp)/mpich_shar_tmp[A-Za-z0-9]{6}",
+        r"/dev/shm/mpich_(?:shm|vci)_[0-9a-f]+(?:_\d+)*",
+        r"/dev/shm/Intel_MPI_[A-Za-z0-9]{6}",
+        r"/tmp/hydra_hwloc_xmlfile_[A-Za-z0-9]{6}",  # the proxy keeps it open
+    ),
 )

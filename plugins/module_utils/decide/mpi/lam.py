@@ -54,5 +54,9 @@ SIGNATURE = Signature(
     rank_variables=("LAMRANK", "LAMWORLD", "LAMJOBID"),
     rank=_rank,
     directories=_directories,
-    file_names=(r"/.*/lam-[^/@]+@[^/]+",),
+    directory_names=(r"/.*/lam-[^/@]+@[^/]+",),
+    session_files=(
+        r"lam-(?:killfile|(?:kernel|io)-socket|registry(?:-tmp|-lock)?)",
+        r"lam-(?:flatd\d+|\d+(?:-stdin|-stdout|-stderr)?)",
+    ),
 )

@@ -11,6 +11,8 @@ from .base import Environment, Launch, Rank, Signature, option, rank_from
 _URI = re.compile(r"([^;\\]+)\\?;.*?tcp6?://([^;]+?):(\d+)(?::[\d,]+)?(?:\\?;|$)")  # version 5 adds netmasks
 _RANK = ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE")
 _NAMESPACE = re.compile(r"prterun-(.+)-(\d+)@\d+")
+_SEGMENT = r"(?:vader|sm)_segment\.[^/]+\.\d+"
+_STORE = r"pmix_dstor_(?:ds\d+_)?\d+"
 
 
 def _launch(uri: str) -> Launch | None:
@@ -47,9 +49,15 @@ SIGNATURE = Signature(
     rank_variables=_RANK,
     rank=_rank,
     directories=_directories,
-    file_names=(
-        r"/dev/shm/(?:vader_segment|sm_segment|open_mpi)\.[^/]+",
+    file_names=(rf"/dev/shm/{_SEGMENT}", r"/dev/shm/open_mpi\.\d{4}"),
+    directory_names=(
         r"/.*/ompi\.[^/]+/(?:jf|pid)\.\d+",  # its parent is shared by all of the user's launches
         r"/.*/(?:prted|prterun|ompi)\.(?:[^/]+\.\d+\.)?\d+",
     ),
+    session_files=(
+        r"contact\.txt|hwloc\.sm|0/debugger_attach_fifo|pmix\.[^/]+\.tool(?:\.[^/]+)?",
+        rf"{_STORE}/(?:dstore_sm\.lock|initial-pmix_shared-segment-\d+|sm(?:data|lock)?seg-[^/]+)",
+        rf"(?:\d+/){{0,2}}(?:pmix-gds-shmem2?\.[^/]+|{_SEGMENT}|shared_mem_(?:pool|btl_module|btl_rndv)\.[^/]+)",
+    ),
+    session_directories=(r"\d+(?:/\d+)?", _STORE),  # one for each job, and in that one for each rank
 )

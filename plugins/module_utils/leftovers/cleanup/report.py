@@ -47,7 +47,7 @@ def result(account: Account) -> dict[str, Any]:
         "dry_run": dry_run,
         "jobs": jobs,
         "processes": report.Rows(plan, account.users).all(results, dry_run),
-        "files": report.files(plan, results, dry_run),
+        "files": report.files(results),
         "stuck_processes": [each.row() for each in _stuck(account)],
         "hosts": search.fleet.coverage(search.excluded),
         "interrupted": results.interrupted,

@@ -19,6 +19,7 @@ from ...schedulers.base import Job, Scheduler, Selector
 from ...text import shorten
 from .. import aftermath, brakes, exempt_rules, store
 from ..end import Problem, Results, end
+from ..file_preview import preview
 from ..observe import Observer
 from ..report import user_names
 from . import report, subjects
@@ -71,7 +72,9 @@ class _Cleanup:
         self._decide()
         self._refuse_own_job()
         similar_ids = self._similar_ids()
-        if not self.options.dry_run:
+        if self.options.dry_run:
+            self.results = preview(self.plan, self.observer)
+        else:
             notice = self._notice()
             self._store(notice)
             self._act_and_catch(notice)

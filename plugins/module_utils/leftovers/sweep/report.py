@@ -52,7 +52,7 @@ def result(account: Account) -> dict[str, Any]:
         "interrupted": results.interrupted,
         "groups": _groups(processes),
         "processes": processes,
-        "files": report.files(plan, results, dry_run=False),
+        "files": report.files(results),
         "stuck": _stuck_jobs(search),
         "stuck_processes": [each.row() for each in _stuck_processes(account)],
         "hosts": _hosts(account),

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,6 +22,7 @@ from ...schedulers.base import Scheduler, State
 from ...text import count
 from .. import aftermath, brakes, exempt_rules, stuck
 from ..end import Problem, Results, end, log
+from ..file_preview import preview
 from ..observe import Observer, with_files_of
 from ..report import outcomes, user_names
 from ..targets import with_uids
@@ -42,6 +44,11 @@ def sweep(options: SweepOptions, scheduler: Scheduler, fleet: Fleet) -> dict[str
     return _Sweep(options, scheduler, fleet).run()
 
 
+def look(options: SweepOptions, scheduler: Scheduler, fleet: Fleet) -> report.Account:
+    """Observe and decide as a sweep does, and stop there. The fleet already uses the scheduler. Failures are raised."""
+    return _Sweep(options, scheduler, fleet).look()
+
+
 class _Sweep:
     def __init__(self, options: SweepOptions, scheduler: Scheduler, fleet: Fleet) -> None:
         self.options, self.scheduler, self.fleet, self.head = options, scheduler, fleet, scheduler.head
@@ -58,6 +65,7 @@ class _Sweep:
         self.problems: list[Problem] = []
         self.report_only_reason = ""
         self.drained: list[str] = []
+        self.only_looks = False
 
     def run(self) -> dict[str, Any]:
         try:
@@ -78,6 +86,12 @@ class _Sweep:
         if self.options.dry_run and not self.head.is_scheduled:
             return result
         return aftermath.follow_up(result, self.plan, self.head, self.scheduler)
+
+    def look(self) -> report.Account:
+        self.only_looks = True
+        self.suspects, self.confirmation = self.search.observe()
+        self._decide()
+        return self._account()
 
     def _note_failure(self, cause: str) -> None:
         message = cause.rstrip(".") + "."
@@ -132,6 +146,8 @@ class _Sweep:
             has_suspects = any(each.subject in rules.targets for found in distinct for each in found.evidence)
             if has_suspects or host in doubts or observation.files.get(host):
                 own = self.site_brakes.rules_for(self.options.brakes(host), observation.snapshots[host].settings)
+                if self.only_looks:  # a pause or a min_age keeps an orphan alive, but it is an orphan all the same
+                    own = own._replace(enforce=True, unattended=False, youngest=math.inf)
                 by_host[host] = own._replace(doubts=doubts.get(host, {}))
         return by_host
 
@@ -158,6 +174,7 @@ class _Sweep:
         self._refuse_too_many_jobs()
         self.report_only_reason = brakes.report_only_reason(self.scheduler, self.options.trust_unproven)
         if self.options.dry_run or self.report_only_reason:
+            self.results = preview(self.plan, self.observer)
             return
         hosts = [host for host in self.plan.findings if self.plan.to_end(host) or self.plan.files(host)]
         self.results = end(self.plan, hosts, self.observer, self.options.grace)
