@@ -57,13 +57,14 @@ class LookupModule(LookupBase):  # type: ignore[misc]
         of_the_play = {name: value for name, value in of_the_play.items() if not given.is_from_inventory(name)}
         groups: dict[str, list[list[str]]] = {}
         for host in terms:
-            own = given.of_host(host, [*_NAMES, "ansible_host"])
+            own = given.of_host(host, _NAMES)
             try:
                 found = _as_settings({"the play": of_the_play, host: {**own, **given.hidden(host, _NAMES)}})
             except JobwardenError as error:
                 raise AnsibleLookupError(str(error)) from None
             if found:
-                groups.setdefault(json.dumps(found), []).append([host, str(own.get("ansible_host") or "")])
+                address = given.of_host(host, ["ansible_host"]).get("ansible_host")
+                groups.setdefault(json.dumps(found), []).append([host, str(address or "")])
         return [{"hosts": hosts, "protections": json.loads(found)} for found, hosts in groups.items()]
 
 

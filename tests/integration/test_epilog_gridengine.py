@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.integration.cleaning import LEAK, hosts_of, left, plant, ranks
@@ -91,6 +93,17 @@ def test_sites_own_epilog_keeps_its_arguments_and_its_exit_status(cluster):
     job = cluster.submit("gridengine", "true", "-l", "h=node2", "-v", "EPILOG_STATUS=100")
     wait_until(lambda: cluster.queue("gridengine").get(job) == "Eqw", "status 100 to put the job in error")
     assert f"for {job}\n" in cluster.file("/home/alice/ran").read_text()
+
+
+def test_status_sees_the_hook_and_pause_stops_the_owners_epilog(cluster):
+    status = json.loads(cluster.run(["jobwarden", "status", "--json"]).stdout)
+    assert (status["epilog_hooked"], [node["epilog"] for node in status["nodes"]]) == (True, ["ends", "ends"])
+    cluster.run("umask 077; jobwarden pause")
+    try:
+        finish(cluster, DETACH.format(""))
+    finally:
+        cluster.run(["jobwarden", "pause", "--off"])
+    assert len(left(cluster)) == 1
 
 
 def test_removal_leaves_a_harmless_script_for_a_job_that_started_with_it(cluster):
