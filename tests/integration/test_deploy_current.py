@@ -130,6 +130,7 @@ def test_status_tells_what_runs_and_fails_when_the_timer_is_dead_or_a_host_silen
     node = {"version": version, "epilog": "ends", "timer": "ends", "pause": None}
     assert result["nodes"] == [{"host": "node1", **node}, {"host": "node2", **node}]
     assert (result["epilog_hooked"], result["timer"]) == (True, {"kind": "systemd", "alive": True, "minutes": 15})
+    assert (result["last_sweep"]["who"], result["last_sweep"]["failed"]) == ("root (timer)", False)
 
     cluster.run(["systemctl", "stop", "jobwarden-sweep.timer"])
     cluster.run(["systemctl", "stop", "ssh"], "node2")

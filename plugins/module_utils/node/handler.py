@@ -33,6 +33,7 @@ OPERATIONS = {
     "pause": ("pause", "start"),
     "resume": ("pause", "end"),
     "deployed": ("deployed", "describe"),
+    "note_sweep": ("last_sweep", "write"),
     "check_destination": ("storage", "check_destination"),
     "save": ("storage", "save"),
     "audit": ("audit", "append"),

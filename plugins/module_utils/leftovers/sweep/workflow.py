@@ -85,7 +85,18 @@ class _Sweep:
         result = report.result(self._account())
         if self.options.dry_run and not self.head.is_scheduled:
             return result
-        return aftermath.follow_up(result, self.plan, self.head, self.scheduler)
+        return aftermath.follow_up(self._noted(result), self.plan, self.head, self.scheduler)
+
+    def _noted(self, result: dict[str, Any]) -> dict[str, Any]:
+        """Leave the note of the last sweep that `jobwarden status` shows."""
+        fields = self.head.log_fields
+        who = f"{fields['who']} ({fields['via']})"
+        summary = result["msg"] if result["failed"] else result["summary"]
+        try:
+            self.head.call("note_sweep", who=who, summary=summary, failed=result["failed"], dry_run=result["dry_run"])
+        except (JobwardenError, OSError) as error:
+            return {**result, "notes": [*result["notes"], f"`jobwarden status` will not know of this sweep: {error}"]}
+        return result
 
     def look(self) -> report.Account:
         self.only_looks = True
