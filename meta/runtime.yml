@@ -11,6 +11,7 @@ action_groups:
     - job_submit
     - job_wait
     - leak_info
+    - node_info
     - orphan_sweep
     - priority_info
     - queue_info

@@ -11,6 +11,8 @@ from ..version import VERSION
 SUBCOMMANDS = {
     "cleanup": "delete jobs and end every process that they left on any host",
     "sweep": "find the processes that jobs left behind on all hosts, and end them",
+    "node": "show every user's process on one node, and whether the node is clean",
+    "check": "for a health check: fail if this node has an orphan or a stuck job",
     "ranks": "list the MPI ranks that are running",
     "history": "show who or what ended which processes, when and why",
     "leaks": "sum up what jobs left behind, by user, program or node",

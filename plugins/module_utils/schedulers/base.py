@@ -274,6 +274,15 @@ class Scheduler(ABC):
         """Stop new jobs from starting on the hosts."""
         raise UsageError(f"jobwarden cannot drain a node under {self.name}")
 
+    @property
+    def can_resume(self) -> bool:
+        """Whether this back end has a `resume` of its own."""
+        return type(self).resume is not Scheduler.resume
+
+    def resume(self, hosts: Sequence[str]) -> None:
+        """Let jobs start again on hosts that are drained or were marked down."""
+        raise UsageError(f"jobwarden cannot resume a node under {self.name}")
+
     def ask(self, command: Command) -> str:
         """The output of a command that has to succeed."""
         return self.ask_all([command])[0]

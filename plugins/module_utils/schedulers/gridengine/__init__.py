@@ -178,6 +178,10 @@ class GridEngine(Scheduler):
         # Grid Engine has nowhere to keep a reason; the audit log has it.
         self.ask(Command(["qmod", "-d", *(f"*@{host}" for host in hosts)]))
 
+    def resume(self, hosts: Sequence[str]) -> None:
+        """Enable every queue instance of the hosts."""
+        self.ask(Command(["qmod", "-e", *(f"*@{host}" for host in hosts)]))
+
 
 def _question(numbers: Sequence[str]) -> Command:
     return Command(["qstat", "-xml", "-j", ",".join(numbers)])

@@ -221,6 +221,10 @@ class Slurm(Scheduler):
         nodes = [node for host in hosts for node in resolver.host(host).nodes or [host]]  # a machine may be several
         self.ask(squeue.command("scontrol", "update", f"nodename={','.join(nodes)}", "state=drain", f"reason={reason}"))
 
+    def resume(self, hosts: Sequence[str]) -> None:
+        """Return drained or down nodes to service. Slurm refuses this for any other node."""
+        self.ask(squeue.command("scontrol", "update", f"nodename={','.join(hosts)}", "state=resume"))
+
 
 def _inside(job: Job, node: str) -> list[str]:
     """The words that run a program in a step of its own, which takes nothing from the job's other steps."""
