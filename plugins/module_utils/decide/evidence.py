@@ -27,6 +27,8 @@ class Kind(str, enum.Enum):
     DESCENT = "descent"
     CONNECTION = "connection"
     LAUNCH = "launch"
+    SCHEDULER_ORIGIN = "scheduler_origin"
+    SSH_ORIGIN = "ssh_origin"
     LAUNCHER_GONE = "launcher_gone"
     UNACCOUNTED = "unaccounted"
     STORED = "stored"
@@ -41,6 +43,8 @@ SENTENCES = {
     Kind.DESCENT: "descends from a process of the job",
     Kind.CONNECTION: "started by the job's ssh",
     Kind.LAUNCH: "part of the job's MPI launch",
+    Kind.SCHEDULER_ORIGIN: "started by the scheduler during the job",
+    Kind.SSH_ORIGIN: "started by ssh from the job's host during the job",
     Kind.LAUNCHER_GONE: "its launcher is gone",
     Kind.UNACCOUNTED: "nothing ties it to a job or a login",
     Kind.STORED: "found by an earlier survey",
@@ -53,11 +57,15 @@ class Protection(str, enum.Enum):
 
     LOGIN = "in a login session"
     MULTIPLEXER = "in a terminal multiplexer"
-    SHARED_SSH = "a shared ssh connection"
+    SHARED_SSH = "a shared ssh connection"  # only in surveys that 0.1.0 stored
     HOOK = "the scheduler's prolog or epilog"
     TOO_OLD = "started before the job"
     TERMINAL_OR_SERVICE = "started from a terminal or by a service"
     LAUNCHER_UNKNOWN = "its launcher's host could not be asked"
+    TERMINAL_SESSION = "its ssh session had a terminal"
+    LIVE_LOGIN = "a live login of its owner's could have made its ssh connection"
+    PERSONS_SSH = "only variables tie it to the job, and its ssh did not come from one of the job's hosts"
+    AFTER_THE_JOB = "only variables tie it to the job, and it started after the job had ended"
 
 
 @crosses_the_wire
@@ -101,6 +109,7 @@ class ProcessEvidence(NamedTuple):
     terminal: bool = False  # it or an ancestor has one
     has_live_starter: bool = False  # an sshd, cron or the like that is still there started it
     in_launch: bool = False  # it or an ancestor is part of an MPI launch that has a launcher
+    has_only_variables: bool = False  # its own or its ancestors'; no link and no earlier look bears them out
 
     @property
     def runs(self) -> list[Run]:
@@ -125,6 +134,14 @@ class RememberedProcess(NamedTuple):
     # If it led a session, that session's orphans are its descendants. A session's id is a pid, which is used again, so
     # this holds only for those born up to this time.
     until: float = math.inf
+
+
+@crosses_the_wire
+class Attribution(NamedTuple):
+    """What the place and time of a process's birth say about it."""
+
+    evidence: tuple[Evidence, ...] = ()
+    protection: Protection | None = None
 
 
 def strongest(evidence: Iterable[Evidence]) -> tuple[Evidence, ...]:

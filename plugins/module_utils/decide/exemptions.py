@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Which processes a site has exempted from everything that ends processes unasked."""
+"""Which processes are left alone along with their descendants: those that a site has exempted, and servers in use."""
 
 from __future__ import annotations
 
@@ -14,11 +14,12 @@ class Exemption(enum.Enum):
     GROUP = enum.auto()
     COMMAND = enum.auto()
     RULE = enum.auto()
+    IN_USE = enum.auto()
 
 
 def exempt_processes(snapshot: Snapshot, rules: HostRules) -> dict[int, Exemption]:
     """By pid, the exempt processes and the same user's processes below them."""
-    if not any((rules.exempt_uids, rules.exempt_gids, rules.exempt_commands, rules.exempt_processes)):
+    if not any((rules.exempt_uids, rules.exempt_gids, rules.exempt_commands, rules.exempt_processes, rules.in_use)):
         return {}
     found: dict[int, Exemption] = {}
     uids = {process.pid: process.uid for process in snapshot.processes}
@@ -41,6 +42,8 @@ def _own_exemption(process: Process, rules: HostRules) -> Exemption | None:
         return Exemption.COMMAND
     if process.identity in rules.exempt_processes:
         return Exemption.RULE
+    if process.identity in rules.in_use:
+        return Exemption.IN_USE
     return None
 
 

@@ -111,12 +111,28 @@ def _is_on_terminal(match: Match) -> bool:
     return not match.evidence.firm and match.found.terminal
 
 
+def _has_live_starter(match: Match) -> bool:
+    """An MPI's daemons have an sshd above them too, but its launcher gave them the variables."""
+    found = match.found
+    is_mpi = found.in_launch or match.process.traits.is_rank
+    return found.has_only_variables and found.has_live_starter and not (is_mpi or match.rules.jobs_run_in_logins)
+
+
 def _is_paused(match: Match) -> bool:
     return match.host.rules.unattended and match.host.snapshot.paused
 
 
 def _is_too_young(match: Match) -> bool:
-    return match.host.snapshot.born(match.process) > match.host.rules.youngest
+    """An orphan that keeps handing over to a child is always young, so the age of its job's end counts for it."""
+    process, rules = match.process, match.host.rules
+    is_a_members_copy = process.forked or process.ppid in match.host.members
+    if is_a_members_copy and match.target.over_by <= rules.youngest and not rules.has_exempt_rules:
+        return False
+    return match.host.snapshot.born(process) > rules.youngest
+
+
+def _is_held_back(match: Match) -> bool:
+    return match.target.uid in match.host.rules.held_back_uids
 
 
 def _was_spared(match: Match) -> bool:
@@ -124,8 +140,14 @@ def _was_spared(match: Match) -> bool:
 
 
 def _was_not_planned(match: Match) -> bool:
-    is_only_reported = isinstance(match.target.subject, Strays) and not match.host.rules.kill_strays
-    return match.process.identity in match.host.rules.unplanned and not is_only_reported
+    process, rules = match.process, match.host.rules
+    if rules.unplanned is None or (isinstance(match.target.subject, Strays) and not rules.kill_strays):
+        return False
+    # Only a Plan has the history that tells a job's own variables from those that have outlived it.
+    is_stranger = not (process.forked or process.ppid in match.host.members)
+    if is_stranger and match.found.has_only_variables and process.traits.origin and process.traits.origin.source:
+        return True
+    return process.identity in rules.unplanned
 
 
 UNPLANNED = Guard("not in the plan", _was_not_planned, "its evidence appeared after the plan was made")
@@ -139,6 +161,10 @@ GUARDS = (
     _protection("older than the job", Protection.TOO_OLD),
     _protection("started by a person or a service", Protection.TERMINAL_OR_SERVICE),
     _protection("launcher unknown", Protection.LAUNCHER_UNKNOWN),
+    _protection("terminal session", Protection.TERMINAL_SESSION),
+    _protection("live login", Protection.LIVE_LOGIN),
+    _protection("a person's ssh", Protection.PERSONS_SSH),
+    _protection("after the job", Protection.AFTER_THE_JOB),
     Guard("another job", _has_rival, "also claimed by {match.rival}"),
     Guard("live supervisor", _has_live_supervisor, "the job's shepherd or step daemon is alive"),
     Guard("later run", _is_of_later_run, "may belong to a later run of the job"),
@@ -147,12 +173,17 @@ GUARDS = (
     Guard("system account", _is_system_account, "only variables tie this system account's process to the job"),
     Guard("service", _is_service, "only variables tie this service to the job"),
     Guard("terminal", _is_on_terminal, "only variables tie this terminal's process to the job"),
+    Guard(
+        "live starter", _has_live_starter, "only variables tie it to the job, and a live login or service started it"
+    ),
+    _exemption("in use", Exemption.IN_USE, "in use: a live job or login is connected to it"),
     Guard("pause", _is_paused, "this host has a pause file"),
     _exemption("exempt user", Exemption.USER, "its user is exempt"),
     _exemption("exempt group", Exemption.GROUP, "its group is exempt"),
     _exemption("exempt command", Exemption.COMMAND, "its command is exempt"),
     _exemption("exempt rule", Exemption.RULE, "a rule exempts it"),
     Guard("too young", _is_too_young, "younger than min_age"),
+    Guard("too many jobs", _is_held_back, "its owner has more orphaned jobs than max_jobs"),
     Guard("spared by the plan", _was_spared, "the plan spared it"),
     UNPLANNED,
 )

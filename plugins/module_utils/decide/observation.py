@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from . import link_evidence
 from .codec import crosses_the_wire
-from .evidence import RememberedProcess
+from .evidence import Attribution, RememberedProcess
 from .link_evidence import LinkEvidence, Links
-from .snapshot import Snapshot
+from .snapshot import Connection, Identity, Snapshot
 
 # The uid that may remove a file, and its path.
 File = tuple[int, str]
@@ -24,6 +24,9 @@ class Observation(NamedTuple):
     links: Mapping[str, tuple[LinkEvidence, ...]] = {}
     remembered: Mapping[str, Sequence[RememberedProcess]] = {}
     files: Mapping[str, frozenset[File]] = {}  # of jobs that are over
+    # What was looked up because the snapshots called for it:
+    attributions: Mapping[str, Mapping[Identity, Attribution]] = {}
+    connections: Mapping[str, Sequence[Connection]] = {}
 
     @property
     def hosts(self) -> list[str]:

@@ -66,6 +66,7 @@ class HostResult(NamedTuple):
     supervisors: Sequence[Process] = ()  # those that were still there at the end
     notes: Sequence[str] = ()
     look_again: bool = False  # it saw something that the Plan did not allow for
+    has_newcomers: bool = False  # it saw processes of the owner's that are new, and that only history can explain
 
 
 def signal_entry(finding: Finding, signal: str, targets: Mapping[Subject, Target]) -> dict[str, object]:

@@ -12,8 +12,8 @@ from .runs import Run
 from .snapshot import Identity
 from .subjects import Subject
 
-# systemd's dynamic users, Debian's global system accounts (Slurm's is one) and nobody.
-_HIGH_SYSTEM_UIDS = range(61184, 65536)
+# systemd's dynamic users, Debian's global system accounts (Slurm's is one) and nobody. Some sites have people here too.
+HIGH_SYSTEM_UIDS = range(61184, 65536)
 
 
 @crosses_the_wire
@@ -28,6 +28,7 @@ class Target(NamedTuple):
     latest: float = math.inf  # what started after this belongs to a later run with the same id
     restart: int | None = None  # so does what has a higher restart count than this
     inherited: tuple[Run, ...] = ()  # other jobs whose variables it is known to have been started with
+    over_by: float = math.inf  # it is known to have been over by then
 
 
 @crosses_the_wire
@@ -50,10 +51,13 @@ class HostRules(NamedTuple):
     exempt_gids: Sequence[int] = ()
     exempt_commands: Sequence[str] = ()  # shell patterns, for a program's name or a whole command line
     exempt_processes: frozenset[Identity] = frozenset()  # those that one of the site's rules matched
+    held_back_uids: Sequence[int] = ()  # they have more orphaned jobs than a sweep may end
+    has_exempt_rules: bool = False  # they can speak only for processes that the first survey saw
+    in_use: frozenset[Identity] = frozenset()  # something that is not being ended is connected to them
     doubts: Mapping[Identity, Doubt] = {}
     # For a look that follows a Plan: what the Plan spared, and the rest of what it saw and left alive.
     spared: frozenset[Identity] = frozenset()
-    unplanned: frozenset[Identity] = frozenset()
+    unplanned: frozenset[Identity] | None = None
 
 
 @crosses_the_wire
@@ -63,7 +67,11 @@ class Rules(NamedTuple):
     by_host: Mapping[str, HostRules] = {}
     other_hosts: HostRules = HostRules()
     names_strays: bool = True  # name the strays of the targets' owners
-    job_unidentified: bool = False  # a job is gone and nothing names it, so any MPI launch with no job may be its own
+    job_unidentified: bool = False  # a job is gone and history has missed it, so any detached process may be its own
+    people: frozenset[int] = frozenset()  # those in HIGH_SYSTEM_UIDS who can log in
+    jobs_run_in_logins: bool = (
+        False  # as the `local` scheduler's do, so a login above a process says nothing against it
+    )
 
     def on(self, host: str) -> HostRules:
         """The rules for one host."""
@@ -80,4 +88,4 @@ class Rules(NamedTuple):
 
     def is_ordinary(self, uid: int) -> bool:
         """Whether a uid is a person's, and not a system account's."""
-        return uid >= self.min_uid and uid not in _HIGH_SYSTEM_UIDS
+        return uid >= self.min_uid and (uid not in HIGH_SYSTEM_UIDS or uid in self.people)

@@ -29,6 +29,26 @@ class Role:
 
 
 @crosses_the_wire
+class Origin(NamedTuple):
+    """Where a process was born: in a scheduler's service, or in an ssh session."""
+
+    scheduler: str = ""
+    source: str = ""  # the address that the ssh came from
+    since: int = 0  # when the session began, in ticks after boot
+    terminal: bool = False  # the session had one
+
+
+@crosses_the_wire
+class Connection(NamedTuple):
+    """One end of a TCP or Unix connection."""
+
+    pid: int  # it holds the socket, or the one that listens for it
+    local: str
+    remote: str
+    accepted: bool = False  # this is the server's end
+
+
+@crosses_the_wire
 class Traits(NamedTuple):
     """All that a process shows about whose it is. The ranks of one launch have equal traits."""
 
@@ -47,6 +67,9 @@ class Traits(NamedTuple):
     gids: tuple[int, ...] = ()
     adopted: bool = False  # pam_slurm_adopt put it in its cgroup, and may have had to guess the job
     mpi_rank: bool = False  # its variables are an MPI rank's, though they name no launch. No verdict rests on it.
+    origin: Origin | None = None
+    is_rank: bool = False  # it has the variables of a rank, of any MPI or of PyTorch
+    shared_links: tuple[str, ...] = ()  # the connections that it is the ssh master of
 
 
 @crosses_the_wire
@@ -64,6 +87,7 @@ class Process(NamedTuple):
     gpus: Sequence[str] = ()  # the devices that it has open
     files: Sequence[str] = ()  # its MPI's shared memory and session directories
     group: int = 0  # its process group
+    forked: bool = False  # it is a copy of its parent, and has run no program of its own
     wait_channel: str = ""  # where in the kernel it waits, if it is in state D
     stuck: bool = False  # it has been killed or is exiting, and stays in state D
 
@@ -113,6 +137,8 @@ class Snapshot(NamedTuple):
     paused: bool = False
     site: Site | None = None
     settings: HostSettings = HostSettings()
+    clock_error: float = 0  # seconds by which the host's clock surely differs from the head's
+    is_partial: bool = False  # /proc is mounted with hidepid, and hides even some of jobwarden's user's own processes
 
     def born(self, process: Process) -> float:
         """When a process started, by the head's clock."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from . import link_evidence
-from .evidence import Evidence, Kind, ProcessEvidence, Protection, RememberedProcess, strongest
+from .evidence import Attribution, Evidence, Kind, ProcessEvidence, Protection, strongest
 from .link_evidence import LinkEvidence, Links
 from .links import is_connection, parse_launch
 from .observation import Observation
@@ -18,10 +18,10 @@ from .subjects import Subject
 _PROTECTED_ROLES = {
     Role.LOGIN: Protection.LOGIN,
     Role.MULTIPLEXER: Protection.MULTIPLEXER,
-    Role.SHARED_SSH: Protection.SHARED_SSH,
     Role.HOOK: Protection.HOOK,
 }
 _NOTHING = ProcessEvidence()
+_NO_ATTRIBUTION = Attribution()
 # Times of birth on two hosts differ by how long each took to answer.
 _LAG = 5
 
@@ -46,7 +46,7 @@ def trace(observation: Observation, earliest: Mapping[Subject, float] | None = N
         batch, waiting = waiting, {}
         for host in list(batch):
             del batch[host]
-            tree = _Tree(host, snapshots[host], links, observation.remembered.get(host, ()), earliest or {})
+            tree = _Tree(host, observation, links, earliest or {})
             found[host] = tree.trace()
             for link, passed_on in tree.opened_links():
                 if link_evidence.add(links, link, passed_on):
@@ -66,14 +66,9 @@ def _has_remote_shell(snapshot: Snapshot) -> bool:
 class _Tree:
     """One pass over one host's processes, parents first."""
 
-    def __init__(
-        self,
-        host: str,
-        snapshot: Snapshot,
-        links: Links,
-        remembered: Sequence[RememberedProcess],
-        earliest: Mapping[Subject, float],
-    ) -> None:
+    def __init__(self, host: str, observation: Observation, links: Links, earliest: Mapping[Subject, float]) -> None:
+        snapshot, remembered = observation.snapshots[host], observation.remembered.get(host, ())
+        self.attributions = observation.attributions.get(host, {})
         self.host, self.snapshot, self.links, self.earliest = host, snapshot, links, earliest
         self.processes = {process.pid: process for process in snapshot.processes}
         self.session_heads = _session_heads(snapshot)
@@ -112,8 +107,8 @@ class _Tree:
         if key in self.siblings:
             return self.siblings[key]
         found = self._trace(process, ancestor)
-        birth_matters = self.remembered or self.earliest or not self.timed_links.isdisjoint(process.traits.started_via)
-        if not (birth_matters or process.traits.supervises):
+        is_individual = self.remembered or self.attributions or self.earliest or process.traits.supervises
+        if not is_individual and self.timed_links.isdisjoint(process.traits.started_via):
             self.siblings[key] = found
         return found
 
@@ -128,7 +123,7 @@ class _Tree:
             return tracked
         if traits.role == Role.DAEMON:  # whatever it inherited, what it starts for others is theirs
             return ProcessEvidence(has_live_starter=True)
-        return self._untracked(process, ancestor, _NOTHING if above.tracked_by else above)
+        return self._untracked(process, ancestor.pid if ancestor else 0, _NOTHING if above.tracked_by else above)
 
     def _inherited(self, process: Process, ancestor: Process | None) -> ProcessEvidence:
         """What the ancestor has to pass on to this process."""
@@ -159,27 +154,33 @@ class _Tree:
             if passed_on.since <= born <= passed_on.until
         ]
 
-    def _untracked(self, process: Process, ancestor: Process | None, above: ProcessEvidence) -> ProcessEvidence:
+    def _untracked(self, process: Process, ancestor_pid: int, above: ProcessEvidence) -> ProcessEvidence:
         """The evidence about a process that the scheduler does not track."""
         traits, arriving = process.traits, self._arriving(process)
-        evidence = [*self._from_memory(process), *_shown_by(traits)]
-        for _, passed_on in arriving:
-            evidence += passed_on.evidence
-        if ancestor:
-            evidence += [each.passed_on(Kind.DESCENT, self.host, ancestor.pid) for each in above.evidence]
+        attribution = self.attributions.get(process.identity, _NO_ATTRIBUTION)
+        remembered = self._from_memory(process)
+        linked = [each for _, passed_on in arriving for each in passed_on.evidence]
+        inherited = [each.passed_on(Kind.DESCENT, self.host, ancestor_pid) for each in above.evidence]
+        evidence = strongest([*remembered, *_shown_by(traits), *linked, *inherited, *attribution.evidence])
+        is_borne_out = remembered or linked or traits.group or attribution.evidence
         return ProcessEvidence(
-            evidence=strongest(evidence),
-            protected_because=above.protected_because or self._protection(process, evidence, arriving),
+            evidence=evidence,
+            protected_because=self._protection(process, above, evidence, arriving) or attribution.protection,
             terminal=traits.terminal or above.terminal,
             has_live_starter=above.has_live_starter or traits.service,
             in_launch=above.in_launch or _has_launcher(traits),
+            has_only_variables=not is_borne_out and _passes_on_only_variables(above, traits),
         )
 
     def _protection(
-        self, process: Process, evidence: Sequence[Evidence], arriving: Sequence[tuple[str, LinkEvidence]]
+        self,
+        process: Process,
+        above: ProcessEvidence,
+        evidence: Sequence[Evidence],
+        arriving: Sequence[tuple[str, LinkEvidence]],
     ) -> Protection | None:
-        if process.traits.role in _PROTECTED_ROLES:
-            return _PROTECTED_ROLES[process.traits.role]
+        if protection := above.protected_because or _PROTECTED_ROLES.get(process.traits.role):
+            return protection
         with_evidence = {link for link, passed_on in arriving if passed_on.evidence}
         for link, passed_on in arriving:
             # A job inherits the SSH_CONNECTION of the login that submitted it, and gets no protection from that.
@@ -264,6 +265,10 @@ def _shown_by(traits: Traits) -> Iterator[Evidence]:
         yield Evidence(traits.group, Kind.GROUP, True)
     for run in traits.named_jobs:
         yield Evidence(run, Kind.VARIABLES, False)
+
+
+def _passes_on_only_variables(above: ProcessEvidence, traits: Traits) -> bool:
+    return above.has_only_variables if above.evidence else bool(traits.named_jobs)
 
 
 def _has_launcher(traits: Traits) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from . import guards
 from .codec import crosses_the_wire
-from .evidence import SENTENCES, Evidence, Kind, ProcessEvidence
+from .evidence import SENTENCES, Evidence, Kind, ProcessEvidence, Protection
 from .exemptions import exempt_processes
 from .guards import HostFacts, Match
 from .rules import Rules
@@ -104,10 +104,13 @@ def _unopposed(process: Process, evidence: Evidence, facts: HostFacts) -> Findin
 
 
 def _of_another_job(process: Process, found: ProcessEvidence, rules: Rules) -> Finding | None:
-    """A process of another job is named only if it has a target's variables."""
+    """A process of another job is named only if it has a target's variables, or may be an unidentified job's."""
     for run in process.traits.named_jobs:
         if run in rules.targets and found.runs:
             return Finding(process, Verdict.SPARED, f"belongs to {guards.describe(found.runs[0])}", run)
+    is_by_birth = all(each.chain[-1].kind in (Kind.SSH_ORIGIN, Kind.SCHEDULER_ORIGIN) for each in found.evidence)
+    if rules.job_unidentified and is_by_birth and not process.traits.named_jobs:
+        return Finding(process, Verdict.SPARED, f"may belong to {guards.describe(found.runs[0])}")
     return None
 
 
@@ -117,18 +120,32 @@ def _without_evidence(
     snapshot = facts.snapshot
     if doubt := facts.rules.doubts.get(process.identity):
         return Finding(process, Verdict.SPARED, doubt.why, doubt.subject)
-    if rules.job_unidentified and (found.in_launch or process.traits.role == Role.LAUNCHER):
-        # The sshd above its daemons says nothing: that is how a job's launch looks too.
-        found = found._replace(has_live_starter=False)
-    elif snapshot.born(process) < owners.get(process.uid, math.inf):
+    may_be_anyones = rules.job_unidentified and rules.is_ordinary(process.uid)
+    if not may_be_anyones and snapshot.born(process) < owners.get(process.uid, math.inf):
         return None
     if process.traits.unread:
         return Finding(
             process, Verdict.UNREAD, "it hangs as it exits" if process.stuck else "reading its environment blocked"
         )
-    if rules.names_strays and is_stray(process, found, snapshot, rules):
+    return _unaccounted(process, found, snapshot, rules) if rules.names_strays else None
+
+
+def _unaccounted(process: Process, found: ProcessEvidence, snapshot: Snapshot, rules: Rules) -> Finding | None:
+    """A process that is young enough to be a target's is named, unless it is known to be a person's."""
+    if found.in_launch or process.traits.role == Role.LAUNCHER:
+        found = found._replace(has_live_starter=False)  # an sshd above its daemons is how a job's launch looks too
+    if is_stray(process, found, snapshot, rules):
         return Finding(process, Verdict.STRAY, SENTENCES[Kind.UNACCOUNTED])
-    return None
+    if found.protected_because is Protection.MULTIPLEXER:
+        return Finding(process, Verdict.SPARED, found.protected_because.value)
+    if found.terminal or found.protected_because or process.pid in snapshot.own or not rules.is_ordinary(process.uid):
+        return None
+    return Finding(process, Verdict.SPARED, f"nothing ties it to the job; {_starter(process)} started it")
+
+
+def _starter(process: Process) -> str:
+    origin = process.traits.origin
+    return f"an ssh from {origin.source}" if origin and origin.source else "a service"
 
 
 def _supervised_since(snapshot: Snapshot) -> dict[Subject, int]:

@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import math
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,11 +12,9 @@ from typing import Any
 from ..decide.evidence import Kind
 from ..decide.outcome import Fate
 from ..decide.plan import Plan
-from ..decide.runs import Run
 from ..decide.verdicts import Verdict
 from ..errors import JobwardenError
 from ..hosts.head import Head
-from ..schedulers.base import Scheduler
 from ..text import printable
 from . import notices
 from .launch_kinds import launch_of
@@ -27,15 +25,16 @@ _INTERPRETER = re.compile(r"python[\d.]*|perl|ruby|julia|node|(ba|da|z|k|t?c)?sh
 _LONGEST_NAME = 100
 
 
-def follow_up(result: dict[str, Any], plan: Plan, head: Head, scheduler: Scheduler | None = None) -> dict[str, Any]:
-    """Return the result, with a note for whatever failed here. An epilog gives no scheduler: its job has just ended."""
+def follow_up(result: dict[str, Any], plan: Plan, head: Head) -> dict[str, Any]:
+    """Return the result, with a note for whatever failed here."""
     leaks = _leaks(result["processes"], plan)
     if not leaks:
         return result
     launches = {job: launch_of(rows, plan) for job, rows in leaks.items()}
+    # Without an end, a leak counts from when it is first seen.
+    ends = {target.label: target.over_by for target in plan.rules.targets.values() if target.over_by < math.inf}
     notes = []
     try:
-        ends = _ends(leaks, plan, scheduler) if scheduler else {}
         entries = [
             entry
             for job, rows in leaks.items()
@@ -65,29 +64,6 @@ def _leaks(rows: Sequence[Row], plan: Plan) -> dict[tuple[str, int], list[Row]]:
         if not (is_tracked and row["job"] in deleted):
             leaks.setdefault((row["job"] or row["launch"], row["uid"]), []).append(row)
     return leaks
-
-
-def _ends(leaks: Mapping[tuple[str, int], Sequence[Row]], plan: Plan, scheduler: Scheduler) -> dict[str, float]:
-    """When each job ended, where the scheduler's listing or its accounts still say."""
-    labels = {label for label, _ in leaks}
-    runs = {
-        target.subject: target.label
-        for target in plan.rules.targets.values()
-        if isinstance(target.subject, Run) and target.label in labels and not target.deleted
-    }
-    if not runs:
-        return {}
-    # The accounts are slow to search, and no job can have ended before its oldest leftover began.
-    now = scheduler.head.now()
-    since = now - max(row["age_seconds"] for rows in leaks.values() for row in rows) - 1
-    ends: dict[str, float] = {}
-    with contextlib.suppress(JobwardenError):  # without an end, a leak counts from when it is first seen
-        listed = scheduler.jobs([scheduler.parse_id(label) for label in runs.values()])
-        ends.update({runs[job.run]: job.ended for job in listed if job.run in runs and job.ended})
-        if missing := [run.job for run, label in runs.items() if label not in ends]:
-            past = sorted(scheduler.past_runs(since, now, numbers=missing), key=lambda job: job.ended or 0)
-            ends.update({runs[job.run]: job.ended for job in past if job.run in runs and job.ended})
-    return ends
 
 
 def _entries(

@@ -60,6 +60,7 @@ class SiteBrakes:
             kill_strays=brakes.kill_strays and not own.keep_strays,
             # A rule can speak only for processes that the survey saw, so with rules none born later is ended.
             youngest=self.began - min_age if min_age or has_rules else math.inf,
+            has_exempt_rules=bool(has_rules),
             exempt_uids=uids,
             exempt_gids=gids,
             exempt_commands=_names(site["exempt_commands"], brakes.exempt_commands, own.exempt_commands),

@@ -3,17 +3,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..decide import codec, link_evidence
 from ..decide.observation import Observation
 from ..decide.outcome import Fate, HostPlan, HostResult, Removal, signal_entry
-from ..decide.plan import Plan, decide
-from ..decide.rules import Rules
+from ..decide.plan import Plan
+from ..decide.rules import Rules, Target
 from ..decide.snapshot import Process
-from ..decide.tracing import arriving_links
-from ..errors import HostError
+from ..decide.subjects import Subject
+from ..decide.tracing import Trace, arriving_links, trace
+from ..errors import HostError, JobwardenError
 from ..hostlist import fold
 from ..hosts.head import Head
 from ..node import audit
@@ -24,6 +25,9 @@ from .observe import Observer
 # A launcher can start more ranks while its job is being ended, which takes another round.
 _MOST_ROUNDS = 5
 _FEW_TARGETS = 100
+
+# Adds to an observation what the births of its processes say, given the uids that were surveyed.
+Explain = Callable[[Observation, Trace, Collection[int]], tuple[Observation, Trace]]
 
 
 class Problem(NamedTuple):
@@ -44,14 +48,14 @@ class Results(NamedTuple):
     previews: Mapping[str, Sequence[Removal]] = {}  # in a dry run, what each host would do with its files
 
 
-def end(plan: Plan, hosts: Iterable[str], observer: Observer, grace: float) -> Results:
+def end(plan: Plan, hosts: Iterable[str], observer: Observer, grace: float, explain: Explain | None = None) -> Results:
     """Have these hosts carry out the plan. Whatever goes wrong is in the Results, so that what was done is reported."""
-    ending = _Ending(observer, grace)
+    ending = _Ending(observer, grace, explain)
     try:
         ending.carry_out(plan, [host for host in hosts if plan.rules.on(host).enforce])
     except KeyboardInterrupt:
         ending.note_interruption(plan)
-    except HostError as error:
+    except JobwardenError as error:
         ending.problems.append(Problem(str(error)))
     return Results(dict(ending.results), ending.problems, sorted(ending.awaited), ending.interrupted)
 
@@ -67,7 +71,8 @@ def log(head: Head, entries: Sequence[Mapping[str, object]]) -> list[Problem]:
 
 
 class _Ending:
-    def __init__(self, observer: Observer, grace: float) -> None:
+    def __init__(self, observer: Observer, grace: float, explain: Explain | None) -> None:
+        self.explain = explain
         self.observer, self.head, self.fleet, self.grace = observer, observer.head, observer.fleet, grace
         self.results: dict[str, HostResult] = {}
         self.problems: list[Problem] = []
@@ -75,18 +80,24 @@ class _Ending:
         self.interrupted = False
 
     def carry_out(self, plan: Plan, hosts: Sequence[str]) -> None:
-        for _ in range(_MOST_ROUNDS):
+        for round_number in range(_MOST_ROUNDS):
             replies = self._round(plan, hosts)
             links = link_evidence.merged(plan.trace.links, *(reply.links for reply in replies.values()))
             before, after = (link_evidence.belonging_to(each, plan.rules.targets) for each in (plan.trace.links, links))
-            if after == before and not any(reply.look_again for reply in replies.values()):
+            # The owner's other jobs may go on starting processes, so newcomers get only one more look.
+            has_newcomers = round_number == 0 and any(reply.has_newcomers for reply in replies.values())
+            if after == before and not has_newcomers and not any(reply.look_again for reply in replies.values()):
                 return
             plan = self._look_again(plan, plan.carried_over()._replace(links=links), hosts)
         self.problems.append(Problem(f"new ranks were still being started after {_MOST_ROUNDS} rounds. Run again."))
 
     def _look_again(self, plan: Plan, known: Observation, hosts: Sequence[str]) -> Plan:
         uids = {target.uid for target in plan.rules.targets.values() if target.uid is not None}
-        return decide(self.observer.survey(known, hosts, uids, with_files=True), plan.binding_rules())
+        observation = self.observer.survey(known._replace(attributions={}), hosts, uids, with_files=True)
+        traced = trace(observation)
+        if self.explain:
+            observation, traced = self.explain(observation, traced, uids)
+        return self.observer.plan(observation, plan.binding_rules(), traced)
 
     def _round(self, plan: Plan, hosts: Sequence[str]) -> dict[str, HostResult]:
         replies: dict[str, HostResult] = {}
@@ -122,6 +133,7 @@ class _Ending:
             earlier = Observation(
                 links={link: known.links[link] for link in links},
                 remembered={host: known.remembered.get(host, ())},
+                attributions={host: known.attributions.get(host, {})},
                 files={host: plan.files(host)},
             )
             yield HostPlan(
@@ -158,12 +170,15 @@ def _rules_for(host: str, plan: Plan, rules: Rules, links: Collection[str]) -> R
     planned = {finding.process.identity for finding in plan.to_end(host)}
     seen = {process.identity for process in plan.observation.snapshots[host].processes}
     host_rules = rules.on(host)._replace(unplanned=frozenset(seen - planned))
-    targets = rules.targets
-    if len(targets) > _FEW_TARGETS:  # of thousands of array tasks, a host needs only those that it has any sign of
-        subjects = {each.subject for found in plan.trace.processes[host].values() for each in found.evidence}
-        subjects.update(subject for link in links for each in plan.trace.links[link] for subject in each.subjects)
-        targets = {subject: targets[subject] for subject in subjects if subject in targets}
+    targets = rules.targets if len(rules.targets) <= _FEW_TARGETS else _targets_seen_on(host, plan, links)
     return rules._replace(targets=targets, by_host={host: host_rules})
+
+
+def _targets_seen_on(host: str, plan: Plan, links: Collection[str]) -> dict[Subject, Target]:
+    """Of thousands of array tasks, a host needs only those that it has any sign of."""
+    subjects = {each.subject for found in plan.trace.processes[host].values() for each in found.evidence}
+    subjects.update(subject for link in links for each in plan.trace.links[link] for subject in each.subjects)
+    return {subject: plan.rules.targets[subject] for subject in subjects & plan.rules.targets.keys()}
 
 
 def _added(earlier: HostResult | None, later: HostResult) -> HostResult:

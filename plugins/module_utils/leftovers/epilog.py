@@ -41,21 +41,38 @@ class Ending(NamedTuple):
 
 
 def ending(env: Mapping[str, str], uid: int, scheduler: str | None = None) -> Ending:
-    """Root is steered only by the variables that slurmd sets. Grid Engine's epilog has the job's own environment."""
+    """The run whose epilog has called us, given our environment and our uid."""
     if scheduler in (None, "auto"):
         scheduler = "gridengine" if "SGE_JOBEXIT_STAT" in env else "slurm"
-    if scheduler == "slurm" and env.get("SLURM_SCRIPT_CONTEXT") == "epilog_slurmd":
-        job, owner, restart = (env.get(f"SLURM_JOB_{name}", "") for name in ("ID", "UID", "RESTART_COUNT"))
-        if job.isdecimal() and owner.isdecimal() and (cluster := env.get("SLURM_CLUSTER_NAME")):
-            return Ending(Run("slurm", job), cluster, int(owner), int(restart) if restart.isdecimal() else None)
-    if scheduler == "gridengine" and env.get("SGE_JOBEXIT_STAT") and "JOB_ID" in env:
-        if uid == 0:
-            raise UsageError("Grid Engine's epilog has the user's environment, so it must not run as root; drop root@")
-        if run := gridengine.MARKS.named(env):
-            return Ending(run._replace(cluster=""), run.cluster, uid)
-    if uid == 0 and (named := pbs.in_epilog(env, scheduler)):
-        return Ending(named[0]._replace(cluster=""), named[0].cluster, _uid_of(named[1]))
-    raise UsageError("only a scheduler's epilog may run this. By hand, use `jobwarden cleanup`.")
+    found = None
+    if scheduler == "slurm":
+        found = _slurms(env)
+    elif scheduler == "gridengine":
+        found = _grid_engines(env, uid)
+    if found is None and uid == 0 and (named := pbs.in_epilog(env, scheduler)):
+        run, owner = named
+        found = Ending(run._replace(cluster=""), run.cluster, _uid_of(owner))
+    if found is None:
+        raise UsageError("only a scheduler's epilog may run this. By hand, use `jobwarden cleanup`.")
+    return found
+
+
+def _slurms(env: Mapping[str, str]) -> Ending | None:
+    """Root is steered only by the variables that slurmd sets."""
+    job, owner, restart = (env.get(f"SLURM_JOB_{name}", "") for name in ("ID", "UID", "RESTART_COUNT"))
+    cluster = env.get("SLURM_CLUSTER_NAME")
+    if env.get("SLURM_SCRIPT_CONTEXT") == "epilog_slurmd" and job.isdecimal() and owner.isdecimal() and cluster:
+        return Ending(Run("slurm", job), cluster, int(owner), int(restart) if restart.isdecimal() else None)
+    return None
+
+
+def _grid_engines(env: Mapping[str, str], uid: int) -> Ending | None:
+    if not (env.get("SGE_JOBEXIT_STAT") and "JOB_ID" in env):
+        return None
+    if uid == 0:
+        raise UsageError("Grid Engine's epilog has the user's environment, so it must not run as root; drop root@")
+    run = gridengine.MARKS.named(env)
+    return Ending(run._replace(cluster=""), run.cluster, uid) if run else None
 
 
 def _uid_of(user: str) -> int:
@@ -79,7 +96,7 @@ def rules_for(ended: Ending, host: str, snapshot: Snapshot, traced: Trace, min_u
         restart=highest_restart if ended.restart is None else ended.restart,
         inherited=tuple(inherited),
     )
-    return Rules({ended.run: target}, min_uid, names_strays=False)
+    return Rules({ended.run: target}, min_uid, names_strays=False, people=frozenset({ended.uid}))
 
 
 def _runs_under_supervisor(run: Run, snapshot: Snapshot, traced: Mapping[int, ProcessEvidence]) -> bool:

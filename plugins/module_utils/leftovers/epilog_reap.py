@@ -6,17 +6,22 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..decide import origins
+from ..decide.history import History
 from ..decide.observation import Observation
-from ..decide.plan import decide
-from ..decide.rules import Rules
+from ..decide.plan import Plan
+from ..decide.rules import Rules, Target
 from ..decide.runs import Run
 from ..decide.snapshot import Identity, Process, Role, Snapshot
+from ..decide.tracing import trace
 from ..errors import JobwardenError
 from ..hosts.fleet import Fleet
 from ..hosts.head import Head
 from ..hosts.transports.base import InProcess
 from ..node import audit, signals
-from . import aftermath, brakes, exempt_rules, report
+from ..node.stored_surveys import OF_EPILOGS
+from ..schedulers.base import Selector
+from . import aftermath, brakes, exempt_rules, report, store
 from .end import Problem, Results, end
 from .file_preview import preview
 from .observe import Observer
@@ -72,12 +77,13 @@ def reap(result: dict[str, Any], rules: Rules, clusters: Mapping[str, list[str]]
     snapshot = observation.snapshots[host]
     # min_age is for sweeps, which have to guess when a job ended.
     host_rules = brakes.SiteBrakes(head).rules_for(brakes.Brakes(), snapshot.settings._replace(min_age=0))
-    plan = decide(observation, rules.with_host_rules({host: host_rules}))
+    plan = observer.plan(_explained(observation, scheduler, rules.min_uid), rules.with_host_rules({host: host_rules}))
     plan = exempt_rules.apply(plan, brakes.no_brakes, head)
     users, results = report.user_names(plan, head), Results()
     if result["dry_run"]:
         results = preview(plan, observer)
     elif plan.to_end(host) or snapshot.vanished:
+        _store_links(plan, target, observer)
         results = end(plan, [host], observer, grace)
 
     rows = report.Rows(plan, users).all(results, result["dry_run"])
@@ -93,6 +99,23 @@ def reap(result: dict[str, Any], rules: Rules, clusters: Mapping[str, list[str]]
     mishaps = [Problem(note, host) for note in followed["notes"] if note not in result["notes"]]
     _log({**result, "processes": []}, mishaps, host)
     return followed
+
+
+def _explained(observation: Observation, scheduler: str, min_uid: int) -> Observation:
+    """With no history, births condemn nothing. But they show where a person's ssh has the job's variables."""
+    traced, (host,) = trace(observation), observation.hosts
+    site = observation.snapshots[host].site
+    this_host = dict.fromkeys([host, *(site.addresses if site else ())], host)
+    history = History(scheduler, compute_hosts=this_host)
+    return origins.attribute(observation, traced, history, origins.births(observation, traced, min_uid))
+
+
+def _store_links(plan: Plan, target: Target, observer: Observer) -> None:
+    """The ssh clients that we will end are all that ties their far ends to the job. A later sweep reads this."""
+    known = Observation(links=plan.trace.links)
+    survey = store.survey_of(observer, known, Selector(target.label, target.label), [target], [], wait=0)
+    if survey.links:
+        observer.head.call("store", records=[survey.encode()], place=OF_EPILOGS)
 
 
 def _log(result: Mapping[str, Any], problems: Sequence[Problem], host: str) -> list[Problem]:

@@ -47,20 +47,26 @@ LAUNCHES = {
 
 def launch_of(rows: Sequence[Mapping[str, Any]], plan: Plan) -> str:
     """How one job's leftovers were launched: a key of LAUNCHES."""
-    kinds = {step["kind"] for row in rows for step in row["evidence"]}
-    is_mpi, over_ssh = bool(kinds & {Kind.LAUNCH.value, Kind.LAUNCHER_GONE.value}), Kind.CONNECTION.value in kinds
+    kinds = {Kind(step["kind"]) for row in rows for step in row["evidence"]}
     # A chain holds only the strongest evidence, so the processes' own traits may say more.
-    leaked = {(row["host"], row["pid"]) for row in rows}
-    for host in {host for host, _ in leaked}:
-        for process in plan.observation.snapshots[host].processes:
-            if (host, process.pid) in leaked:
-                is_mpi = is_mpi or _is_mpi(process)
-                over_ssh = over_ssh or any(map(links.is_connection, process.traits.started_via))
+    processes = _processes(rows, plan)
+    is_mpi = bool(kinds & {Kind.LAUNCH, Kind.LAUNCHER_GONE}) or any(map(_is_mpi, processes))
+    over_ssh = bool(kinds & {Kind.CONNECTION, Kind.SSH_ORIGIN}) or any(map(_came_by_ssh, processes))
     if is_mpi:
         return "mpi over ssh" if over_ssh else "mpi"
     if over_ssh:
         return "ssh"
-    return "background" if kinds - {Kind.STORED.value, Kind.DESCENT.value} else "other"
+    return "background" if kinds - {Kind.STORED, Kind.DESCENT} else "other"
+
+
+def _processes(rows: Sequence[Mapping[str, Any]], plan: Plan) -> list[Process]:
+    leaked = {(row["host"], row["pid"]) for row in rows}
+    snapshots = {host: plan.observation.snapshots[host] for host, _ in leaked}
+    return [each for host, snapshot in snapshots.items() for each in snapshot.processes if (host, each.pid) in leaked]
+
+
+def _came_by_ssh(process: Process) -> bool:
+    return any(map(links.is_connection, process.traits.started_via))
 
 
 def _is_mpi(process: Process) -> bool:

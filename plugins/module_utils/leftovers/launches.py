@@ -136,11 +136,16 @@ def _possible_launchers(summary: LaunchSummary, snapshot: Snapshot) -> set[int]:
     """The pids that may be a launcher which has lost all its children; 0 for one that could not be told."""
     launch = summary.launch
     if launch.port:
-        ports = (snapshot.site and snapshot.site.ports) or ()
-        return {pid for uid, port, pid in ports if uid == summary.uid and str(port) == launch.port}
+        return _listeners(snapshot, summary.uid, launch.port)
     # A launch that names no port names its launcher's pid, which in a container is not the pid that we see.
     old_enough = [each for each in _owners_processes(summary, snapshot) if snapshot.born(each) <= summary.oldest + 1]
     return {each.pid for each in old_enough if each.traits.role == Role.LAUNCHER or str(each.pid) == launch.serial}
+
+
+def _listeners(snapshot: Snapshot, owner: int, number: str) -> set[int]:
+    if snapshot.site is None or snapshot.site.ports is None:
+        return set()
+    return {pid for uid, port, pid in snapshot.site.ports if uid == owner and str(port) == number}
 
 
 def certain_launcher(summary: LaunchSummary, snapshot: Snapshot) -> Process | None:

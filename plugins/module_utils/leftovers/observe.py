@@ -8,12 +8,17 @@ import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from ..decide import codec, servers
 from ..decide.observation import Observation
+from ..decide.plan import Plan, decide
+from ..decide.rules import HIGH_SYSTEM_UIDS, Rules
 from ..decide.snapshot import Identity, Snapshot
 from ..decide.stored_survey import StoredSurvey
+from ..decide.tracing import Trace
 from ..errors import SetupError
 from ..hosts import host_identity
 from ..hosts.fleet import Fleet
+from ..node.stored_surveys import OF_EPILOGS
 from ..schedulers.base import Cluster
 
 
@@ -49,10 +54,14 @@ class Observer:
     ) -> dict[str, Snapshot]:
         """Ask hosts for snapshots, date them by the head's clock, and drop any that came from the wrong host."""
 
+        asked = self.head.now()
+
         def dated(host: str, reply: Any) -> Snapshot:
             arrived = self.head.now()
             snapshot = receive(host, reply)
-            return snapshot._replace(booted=arrived - snapshot.uptime)  # the host's own clock may be wrong
+            # The host's own clock may be wrong. If it is right, its time falls between our question and its answer.
+            error = max(asked - snapshot.taken, snapshot.taken - arrived, 0)
+            return snapshot._replace(booted=arrived - snapshot.uptime, clock_error=error)
 
         answers = self.fleet.ask(requests, working, dated)
         self.fleet.failures.update(host_identity.mismatches(answers, self.fleet, self.head.facts.hostname))
@@ -64,10 +73,50 @@ class Observer:
         requests = {host: {**request, "processes": some} for host, some in processes.items() if some}
         return self.fleet.ask(requests, working=seconds)
 
+    def plan(self, observation: Observation, rules: Rules, traced: Trace | None = None) -> Plan:
+        """Decide. If a member may be a server, first look at who is connected to it."""
+        plan = decide(observation, rules, traced)
+        requests = {
+            host: {"operation": "connections", "pids": pids}
+            for host, pids in servers.whose_connections_matter(plan.findings, plan.trace).items()
+        }
+        connections = self.fleet.ask(requests, receive=lambda _, reply: codec.decode(reply)) if requests else {}
+        if not any(each.accepted for some in connections.values() for each in some):
+            return plan
+        return decide(observation._replace(connections=connections), plan.rules, plan.trace)
+
+    def people(self, observation: Observation) -> frozenset[int]:
+        """Those of the uids seen that are in the range of system accounts, and yet can log in."""
+        uids = {process.uid for snapshot in observation.snapshots.values() for process in snapshot.processes}
+        high = sorted(uid for uid in uids if uid in HIGH_SYSTEM_UIDS)
+        return frozenset(self.head.call("people", uids=high) if high else ())
+
+    def survey_witnesses(
+        self, observation: Observation, hosts: Sequence[str], uids: Collection[int] | None
+    ) -> Observation:
+        """The observation with hosts that are only read for evidence. One that does not answer fails nothing."""
+        if not hosts:
+            return observation
+        unasked = [host for host in hosts if host not in self.fleet.asked]
+        observation = self.survey(observation, unasked, uids)
+        self.fleet.disown(unasked)
+        return observation._replace(witnesses=observation.witnesses.union(unasked))
+
     def stored_surveys(self, numbers: Sequence[str] | None) -> list[StoredSurvey]:
-        """Those of these job numbers, or of all jobs."""
+        """Those on the head, of these job numbers or of all jobs."""
+        return self._decoded(self.head.call("recall", scheduler=self.cluster.name, numbers=numbers))
+
+    def epilogs_surveys(self, observation: Observation, hosts: Iterable[str]) -> list[StoredSurvey]:
+        """Those that epilogs stored on these surveyed hosts."""
+        request = {"operation": "recall", "scheduler": self.cluster.name, "numbers": None, "place": OF_EPILOGS}
+        only_read = [host for host in hosts if host in observation.witnesses and host not in self.fleet.asked]
+        replies = self.fleet.ask(dict.fromkeys(hosts, request))
+        self.fleet.disown(only_read)
+        return self._decoded(file for reply in replies.values() for file in reply)
+
+    def _decoded(self, files: Iterable[tuple[str, int, bool, str]]) -> list[StoredSurvey]:
         name, found = self.cluster.name, []
-        for path, author, is_own, text in self.head.call("recall", scheduler=name, numbers=numbers):
+        for path, author, is_own, text in files:
             own_name = os.path.basename(path) if is_own else ""
             try:
                 survey = StoredSurvey.decode(json.loads(text), author, own_name, path.endswith(".finished"))

@@ -10,7 +10,7 @@ from ..decide.evidence import Evidence, Kind, Step
 from ..decide.outcome import Fate, Outcome
 from ..decide.plan import Plan
 from ..decide.runs import Run
-from ..decide.subjects import MpiLaunch
+from ..decide.subjects import MpiLaunch, Subject
 from ..decide.verdicts import Verdict
 from ..errors import HostError, UnreachableError
 from ..hostlist import fold, natural
@@ -34,6 +34,8 @@ _STEPS = {
     Kind.DESCENT: "descends from {source}",
     Kind.CONNECTION: "ssh from {source}",
     Kind.LAUNCH: "MPI launch from {source}",
+    Kind.SCHEDULER_ORIGIN: "started by the scheduler while {subject} held {host}",
+    Kind.SSH_ORIGIN: "ssh from {host} while {subject} held it",
     Kind.LAUNCHER_GONE: "{subject}, whose launcher is gone",
     Kind.UNACCOUNTED: "no job and no login",
     Kind.STORED: "stored survey of {subject}",
@@ -68,17 +70,13 @@ class Rows:
     def of(self, host: str, outcome: Outcome, dry_run: bool = False) -> dict[str, Any]:
         """One row."""
         finding, snapshot = outcome.finding, self.plan.observation.snapshots[host]
-        process, subject = finding.process, finding.subject
-        target = self.plan.rules.targets.get(subject) if subject else None
-        kind = "job" if isinstance(subject, Run) else "launch" if isinstance(subject, MpiLaunch) else "stray"
+        process = finding.process
         chain, steps = self._chain(finding.evidence)
         return {
             "host": host,
             "pid": process.pid,
             "start": process.start,
-            "kind": kind,
-            "job": (target.label if target else str(subject)) if kind == "job" else None,
-            "launch": target.label if target and kind == "launch" else None,
+            **self._whose(finding.subject),
             "user": self.users.get(process.uid, str(process.uid)),
             "uid": process.uid,
             "command": process.command,
@@ -96,6 +94,14 @@ class Rows:
             "signals": [name for name, _ in outcome.signals],
         }
 
+    def _whose(self, subject: Subject | None) -> dict[str, str | None]:
+        target = self.plan.rules.targets.get(subject) if subject else None
+        if isinstance(subject, Run):
+            return {"kind": "job", "job": target.label if target else str(subject), "launch": None}
+        if isinstance(subject, MpiLaunch):
+            return {"kind": "launch", "job": None, "launch": target.label if target else None}
+        return {"kind": "stray", "job": None, "launch": None}
+
     def _chain(self, evidence: Evidence | None) -> tuple[str, list[dict[str, Any]]]:
         """Every step from a process back to its subject, as text and as data."""
         if evidence and evidence not in self._chains:
@@ -110,7 +116,7 @@ class Rows:
         if isinstance(subject, Run):
             label, supervisor = f"job {label}", _SUPERVISORS.get(subject.scheduler, "supervisor")
         source = f"pid {step.pid} on {step.host}" if step.host else f"a process of {label}"
-        return _STEPS[step.kind].format(subject=label, supervisor=supervisor, source=source)
+        return _STEPS[step.kind].format(subject=label, supervisor=supervisor, source=source, host=step.host)
 
 
 def files(results: Results) -> list[dict[str, Any]]:

@@ -28,13 +28,13 @@ def survey_of(
     """What is `known` about some targets. `wait` is how long the job may rightly go on."""
     runs, uids = {target.subject for target in targets}, {target.uid for target in targets}
     until = observer.head.now() + wait + _LINK_LIFE
-    links = {
-        link: tuple(_stored(each, until) for each in known.links[link]) for link in belonging_to(known.links, runs)
-    }
+    links = {link: _stored(known.links[link], until) for link in belonging_to(known.links, runs)}
     remembered, files = {}, {}
     for host in hosts:
-        entries = [entry for entry in known.remembered.get(host, ()) if entry.evidence.subject in runs]
-        remembered[host] = [entry._replace(until=min(entry.until, until)) for entry in entries]
+        entries = known.remembered.get(host, ())
+        remembered[host] = [
+            each._replace(until=min(each.until, until)) for each in entries if each.evidence.subject in runs
+        ]
         files[host] = sorted((uid, path) for uid, path in known.files.get(host, ()) if uid in uids)
     name = observer.cluster.name
     survey = StoredSurvey(
@@ -43,6 +43,10 @@ def survey_of(
     return survey._replace(searched=[host for host in hosts if host not in observer.fleet.required])
 
 
-def _stored(passed_on: LinkEvidence, until: float) -> LinkEvidence:
-    of_jobs = tuple(each for each in passed_on.evidence if isinstance(each.subject, Run))
-    return passed_on._replace(evidence=of_jobs, until=min(passed_on.until, until))
+def _stored(passed_on: Sequence[LinkEvidence], until: float) -> tuple[LinkEvidence, ...]:
+    """Only what a link says of jobs is kept, and it reaches no process born after `until`."""
+    stored = []
+    for each in passed_on:
+        of_jobs = tuple(evidence for evidence in each.evidence if isinstance(evidence.subject, Run))
+        stored.append(each._replace(evidence=of_jobs, until=min(each.until, until)))
+    return tuple(stored)

@@ -13,6 +13,7 @@ from . import held_files, marks, proc
 
 WANTED = {
     "SSH_CONNECTION",
+    "SSH_TTY",
     *(name for each in marks.ALL for name in (*each.variables, each.restart, each.hook, each.alias) if name),
     *(name for each in mpi.ALL for name in each.variables),
 }
@@ -27,9 +28,10 @@ class Details(NamedTuple):
     command: str  # with NUL between arguments
     variables: tuple[tuple[bytes, bytes], ...]
     cgroup: str
-    sockets: Sequence[str] = ()  # of an ssh client
+    sockets: Sequence[str] = ()  # of ssh; of any other program, only its connections to an ssh server
     segments: Sequence[str] = ()
     gpus: Sequence[str] = ()
+    is_rank: bool = False
 
     @property
     def argv(self) -> list[str]:
@@ -42,6 +44,7 @@ def read(process: proc.Stat, with_files: bool, with_gpus: bool) -> tuple[Any, ..
     sockets: Sequence[str] = ()
     segments: Sequence[str] = ()
     gpus: Sequence[str] = ()
+    is_rank = False
     try:
         directory = proc.memory_directory(process)
         uid, gids = proc.credentials(directory)
@@ -53,18 +56,18 @@ def read(process: proc.Stat, with_files: bool, with_gpus: bool) -> tuple[Any, ..
         environ = proc.read(directory + "/environ")
         if not environ and not proc.read(directory + "/cmdline"):  # it has let go of its memory since
             return None
-        variables = wanted_variables(environ)
+        variables, is_rank = wanted_variables(environ), b"RANK=" in environ
         if process.name == "ssh":
             sockets = [name for name in proc.open_files(directory) if name.startswith("socket:")]
         elif with_files:
-            segments = held_files.worth_noting(directory, uid, b"RANK=" in environ or process.name in MPI_DAEMONS)
+            segments = held_files.worth_noting(directory, uid, is_rank or process.name in MPI_DAEMONS)
         if with_gpus:
             gpus = sorted({name for name in proc.open_files(directory) if _GPU.fullmatch(name)})
     except PermissionError:  # another user's, or one that hides itself as sshd does
         pass
     except OSError:
         return None
-    return uid, gids, command, variables, cgroup, sockets, segments, gpus
+    return uid, gids, command, variables, cgroup, sockets, segments, gpus, is_rank
 
 
 def has_gpus() -> bool:

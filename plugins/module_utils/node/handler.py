@@ -22,6 +22,10 @@ OPERATIONS = {
     "ranks": ("ranks", "answer"),
     "stacks": ("stacks", "answer"),
     "checkup": ("checkup", "answer"),
+    "connections": ("connections", "answer"),
+    "record_runs": ("job_history", "record"),
+    "look_up_runs": ("job_history", "look_up"),
+    "people": ("head_operations", "people"),
     "reap": ("reaper", "reap"),
     "preview_files": ("mpi_files", "preview"),
     "usage": ("usage", "answer"),
@@ -51,7 +55,19 @@ OPERATIONS = {
 }
 
 if TYPE_CHECKING:  # Ansible bundles with a module only the imports that are written out
-    from . import audit, checkup, head_operations, ranks, reaper, signals, storage, stored_surveys, survey  # noqa: F401
+    from . import (  # noqa: F401
+        audit,
+        checkup,
+        connections,
+        head_operations,
+        job_history,
+        ranks,
+        reaper,
+        signals,
+        storage,
+        stored_surveys,
+        survey,
+    )
 
 
 def handle(request: Mapping[str, Any]) -> Any:

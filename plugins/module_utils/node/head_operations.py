@@ -119,3 +119,15 @@ def addresses(names: Sequence[str]) -> dict[str, list[str]]:
 
     with ThreadPoolExecutor(32) as threads:  # a name server can be slow to say no
         return dict(zip(names, threads.map(resolve, names)))
+
+
+def people(uids: Sequence[int]) -> list[int]:
+    """Those whose accounts have a login shell."""
+    found = []
+    for uid in uids:
+        try:
+            if os.path.basename(pwd.getpwuid(uid).pw_shell) not in ("nologin", "false", "sync"):
+                found.append(uid)
+        except KeyError:
+            continue
+    return found

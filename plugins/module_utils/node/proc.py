@@ -16,7 +16,10 @@ PAGE = os.sysconf("SC_PAGE_SIZE")
 _KERNEL_THREAD = 0x00200000
 _EXITING = 0x00000004
 _FORKED_ONLY = 0x00000040
+_NS_GET_OWNER_UID = 0xB704
 _LISTENING = "0A"
+_ESTABLISHED = "01"
+_CONNECTED = "03"
 _ACCEPTS_CONNECTIONS = "00010000"
 
 
@@ -43,6 +46,13 @@ class Socket(NamedTuple):
     remote_port: int
     listening: bool
     uid: int
+    established: bool = True
+
+
+class UnixSocket(NamedTuple):
+    path: str
+    listening: bool
+    connected: bool
 
 
 def read(path: str) -> bytes:
@@ -115,6 +125,14 @@ def start_time(pid: int) -> int | None:
     return found.start if found and found.state not in "ZX" else None
 
 
+def may_be_setuid(pid: int) -> bool:
+    """The kernel gives the files of such a process to root, as it does root's own."""
+    try:
+        return os.stat(f"{ROOT}/{pid}/stat").st_uid == 0
+    except OSError:
+        return False
+
+
 def is_stuck(pid: int) -> bool:
     """Whether a process is in state D although it is exiting or has been sent KILL."""
     try:
@@ -178,13 +196,35 @@ def tcp_sockets() -> dict[str, Socket]:
     sockets = {}
     for table in ("tcp", "tcp6"):
         for field in _rows(table):
-            listening = field[3] == _LISTENING
-            sockets[f"socket:[{field[9]}]"] = Socket(*_address(field[1]), *_address(field[2]), listening, int(field[7]))
+            state = field[3]
+            if state in (_LISTENING, _ESTABLISHED) or field[9] != "0":  # a busy host has many that nobody holds
+                ends = (*_address(field[1]), *_address(field[2]))
+                sockets[f"socket:[{field[9]}]"] = Socket(
+                    *ends, state == _LISTENING, int(field[7]), state == _ESTABLISHED
+                )
     return sockets
 
 
-def listening_unix_sockets() -> set[str]:
-    return {f"socket:[{field[6]}]" for field in _rows("unix") if field[3:4] == [_ACCEPTS_CONNECTIONS]}
+def unix_sockets() -> dict[int, UnixSocket]:
+    """By inode. A path with a newline in it makes rows that are not a socket's."""
+    return {
+        int(field[6]): UnixSocket(" ".join(field[7:]), field[3] == _ACCEPTS_CONNECTIONS, field[5] == _CONNECTED)
+        for field in _rows("unix")
+        if len(field) > 6 and field[6].isdecimal()
+    }
+
+
+def namespace_owner(pid: int) -> int | None:
+    """Who made the user namespace that a process is in. None if that is our own, or cannot be told."""
+    try:
+        if os.readlink(f"{ROOT}/{pid}/ns/user") == os.readlink(f"{ROOT}/self/ns/user"):
+            return None
+        import fcntl
+
+        with open(f"{ROOT}/{pid}/ns/user", "rb") as namespace:
+            return int.from_bytes(fcntl.ioctl(namespace, _NS_GET_OWNER_UID, bytes(4)), sys.byteorder)
+    except OSError:
+        return None
 
 
 def addresses() -> list[str]:

@@ -57,7 +57,16 @@ class _Reaper:
             links={link: passed_on for link, passed_on in plan.trace.links.items() if passed_on != given.get(link)},
             supervisors=[process for process in snapshot.processes if process.traits.supervises],
             notes=sorted(self.notes),
+            has_newcomers=self._has_newcomers(plan),
             look_again=any(finding.why == UNPLANNED.reason for finding in plan.findings[self.host]),
+        )
+
+    def _has_newcomers(self, plan: Plan) -> bool:
+        """A job may have started more between the survey and its delete, which ended the ssh that showed it."""
+        seen, traced = self.part.rules.on(self.host).unplanned or (), plan.trace.processes[self.host]
+        return any(
+            each.process.traits.origin and each.process.identity not in seen and not traced[each.process.pid].evidence
+            for each in plan.findings[self.host]
         )
 
     def _end_members(self) -> Plan:

@@ -28,6 +28,7 @@ DEFAULTS: dict[str, Any] = {
     "min_uid": 1000,
     "python": "/usr/bin/python3",  # with this value, a newer one is looked for if it is missing or too old
     "harmless_complaints": [],  # a scheduler's answer is trusted despite a line that has any of these texts
+    "login_hosts": [],  # besides the head: an ssh from one of these is a person's, even if the host also runs jobs
     # For everything that ends processes unasked: sweeps, epilogs and event rules.
     "pause_file": "/etc/jobwarden/pause",
     "enforce": True,  # if not, they only report on this host

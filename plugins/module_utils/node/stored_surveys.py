@@ -17,15 +17,16 @@ from ..errors import JobwardenError
 from . import storage
 
 DIRECTORY = "surveys"
+OF_EPILOGS = "epilog-surveys"  # on each node
 # Job ids come round again, so a record must not outlive its use by much.
 KEEP_FINISHED = 3600
 KEEP_UNFINISHED = 30 * 86400
 _LARGEST = 1 << 28
 
 
-def store(records: Sequence[Mapping[str, Any]], finish: Sequence[str] = ()) -> list[str]:
+def store(records: Sequence[Mapping[str, Any]], finish: Sequence[str] = (), place: str = DIRECTORY) -> list[str]:
     """Write records to disk and return their names; and mark those named in `finish`."""
-    directory = storage.state_directory(DIRECTORY)
+    directory = storage.state_directory(place)
     try:
         storage.make_directory(directory)
     except OSError as error:
@@ -45,11 +46,11 @@ def store(records: Sequence[Mapping[str, Any]], finish: Sequence[str] = ()) -> l
     return names
 
 
-def recall(scheduler: str, numbers: Sequence[str] | None) -> list[tuple[str, int, bool, str]]:
+def recall(scheduler: str, numbers: Sequence[str] | None, place: str = DIRECTORY) -> list[tuple[str, int, bool, str]]:
     """The path, author, whether it is the caller's, and text of each record of these jobs, or of all jobs."""
     prefixes = tuple(_prefix(scheduler, number) for number in numbers) if numbers is not None else (f"{scheduler}~",)
-    own = storage.state_directory(DIRECTORY)
-    others = glob.glob(f"{storage.USER_DIRECTORIES}*/{DIRECTORY}") if os.geteuid() == 0 else []
+    own = storage.state_directory(place)
+    others = glob.glob(f"{storage.USER_DIRECTORIES}*/{place}") if os.geteuid() == 0 else []
     found = []
     for directory in (own, *others):
         with contextlib.suppress(OSError):

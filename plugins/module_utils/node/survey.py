@@ -13,7 +13,7 @@ from typing import Any
 
 from ..decide.runs import Run
 from ..decide.snapshot import HostSettings, Process, Site, Snapshot
-from . import details, marks, proc, settings, storage, timed_reads, traits
+from . import connections, details, marks, origins, proc, settings, storage, timed_reads, traits
 from .details import Details
 from .marks.base import Supervision, Suspect
 
@@ -21,6 +21,7 @@ _SUPERVISORS = {name: each for each in marks.ALL for name in each.supervisors}
 # A `local` job's supervisor is a shell of its owner's, so it is read anyway.
 _SUPERVISOR_NAMES = {name.encode() for name in _SUPERVISORS} - {b"sh"}
 _DAEMON_NAMES = {name.encode() for name in traits.DAEMONS}
+_LAST_16_BIT_UID = 65535
 _CROWD = 1000
 _TIME_TO_DIE = 1.0
 
@@ -40,7 +41,11 @@ def survey(
 ) -> Snapshot:
     """The processes of `uids` (by default, of everyone), those in `pids`, and those around them."""
     scan = _Scan(with_files)
-    scan.read(set(scan.glances) if uids is None else _candidates(scan.glances, scan.children, uids, pids))
+    scan.read(
+        set(scan.glances)
+        if uids is None
+        else _candidates(scan.glances, scan.children, uids, {*pids, *scan.disguised(uids)})
+    )
     scan.read_rest_of_job_cgroups()
     if scan.vanished:
         scan.watch_newest(uids)
@@ -60,7 +65,8 @@ def survey(
         ticks=proc.TICKS,
         vanished=scan.vanished,
         paused=storage.is_paused(),
-        site=_site(reading.addresses, scan.details if with_ports else None) if with_site else None,
+        site=_site(reading.addresses, scan.details if with_ports else None) if with_site else Site(reading.addresses),
+        is_partial=1 not in scan.glances,
         settings=_host_settings(),
     )
 
@@ -77,11 +83,30 @@ class _Scan:
             self.children.setdefault(parent, []).append(pid)
         self.our_children = _descendants([os.getpid()], self.children)
         self.own = self.our_children | _ancestors([os.getpid()], self.parents)
+        self.sub_uids = self._sub_uids()
         self.stats: dict[int, proc.Stat] = {}
         self.details: dict[int, Details] = {}
         self.unread: set[int] = set()
         self.zombies: set[int] = set()
         self.stuck: set[int] = set()
+
+    def _sub_uids(self) -> dict[int, int]:
+        """The user whom each uid of a rootless container stands for."""
+        samples = {glanced[1]: pid for pid, glanced in self.glances.items() if glanced[1] > _LAST_16_BIT_UID}
+        owners = {uid: proc.namespace_owner(pid) for uid, pid in samples.items()}
+        return {uid: owner for uid, owner in owners.items() if owner and owner != uid}
+
+    def disguised(self, uids: Collection[int]) -> list[int]:
+        """These users' processes that run under another uid: in a container, or setuid and detached."""
+        found = [pid for pid, glanced in self.glances.items() if self.sub_uids.get(glanced[1]) in uids]
+        parents = [
+            1,
+            *(pid for pid, glanced in self.glances.items() if glanced[1] in uids and glanced[2] in _DAEMON_NAMES),
+        ]
+        for pid in (child for parent in parents for child in self.children.get(parent, ())):
+            if self.glances[pid][1] not in uids and proc.may_be_setuid(pid):
+                found.append(pid)
+        return found
 
     def read(self, pids: Collection[int]) -> None:
         """Read these processes whole."""
@@ -91,6 +116,9 @@ class _Scan:
         stuck = _stuck([pid for pid, stat in stats.items() if stat.state == "D"])
         self.stats.update(stats)
         self.details.update(found)
+        if self.sub_uids:
+            owned = {pid: each for pid, each in found.items() if each.uid in self.sub_uids}
+            self.details.update({pid: each._replace(uid=self.sub_uids[each.uid]) for pid, each in owned.items()})
         self.zombies |= zombies
         self.stuck |= stuck
         # A process that hangs in exit() has let go of its environment, but is not gone.
@@ -117,18 +145,33 @@ class _Scan:
         shown = _ancestors([*self.details, *self.unread, *self.zombies], self.parents)
         shown.update({stat.sid for stat in self.stats.values()} & self.glances.keys())
         stats = {pid: self.stats.get(pid) or proc.parse(pid, *self.glances[pid]) for pid in sorted(shown)}
+        sockets = proc.tcp_sockets()
+        self._find_ssh_libraries(sockets)
         has_ssh_clients = any(each.sockets for pid, each in self.details.items() if pid not in self.own)
+        unix_sockets = proc.unix_sockets() if has_ssh_clients else {}
         return traits.Reading(
             stats=stats,
             details=self.details,
             supervisions=_supervisions(stats, self.details, self.children),
             blocked=frozenset(self.unread),
-            connections=proc.tcp_sockets() if has_ssh_clients else {},
-            unix_listeners=frozenset(proc.listening_unix_sockets() if has_ssh_clients else ()),
+            connections=sockets,
+            unix_listeners=frozenset(f"socket:[{inode}]" for inode, each in unix_sockets.items() if each.listening),
             hostname=os.uname().nodename,
             own_cgroup=_cgroup(os.getpid()),
             addresses=proc.addresses(),
+            sessions=origins.sessions({each.cgroup for each in self.details.values()}),
         )
+
+    def _find_ssh_libraries(self, sockets: Mapping[str, proc.Socket]) -> None:
+        """paramiko and its kind open connections with no `ssh`. Open files are searched only if there is such a one."""
+        held = {name for each in self.details.values() for name in each.sockets}
+        unheld = {name: each for name, each in connections.to_sshd(sockets).items() if name not in held}
+        uids = {socket.uid for socket in unheld.values()}
+        for pid, each in self.details.items():
+            if each.uid in uids and not each.sockets and self.stats[pid].name not in traits.DAEMONS:
+                self.details[pid] = each._replace(
+                    sockets=[name for name in connections.sockets_of(pid) if name in unheld]
+                )
 
 
 def _stuck(pids: Sequence[int]) -> set[int]:

@@ -12,8 +12,8 @@ from ..decide import links, mpi
 from ..decide.mpi.base import Launch, Signature
 from ..decide.mpi.files import session_of
 from ..decide.runs import Run
-from ..decide.snapshot import Process, Role, Traits
-from . import marks, proc
+from ..decide.snapshot import Origin, Process, Role, Traits
+from . import marks, origins, proc
 from .details import MPI_DAEMONS, Details, environment
 from .marks.base import Supervision
 
@@ -30,6 +30,7 @@ _START_UP_FILE = {"--rcfile", "--init-file"}
 _CLIENTS = {"ssh", "rsh", "remsh", "qrsh", "srun", "blaunch", "pbs_tmrsh", "pbsdsh", "llspawn"}
 _BY_ARGUMENT: dict[str, Signature] = {f"\0{each.argument}": each for each in mpi.ALL if each.argument}
 _SERVICE = re.compile(r"^(?:0:|\d+:name=systemd):(/.*\.service)(?:/init\.scope)?$", re.MULTILINE)
+_USER_BUS = re.compile(r"/user@\d+\.service/.*dbus(-broker)?\.service$", re.MULTILINE)
 _LONGEST_COMMAND = 300
 
 
@@ -45,6 +46,7 @@ class Reading(NamedTuple):
     hostname: str = ""
     own_cgroup: str = ""
     addresses: Sequence[str] = ()
+    sessions: Mapping[str, origins.Session] = {}
 
 
 class _Variables(NamedTuple):
@@ -84,7 +86,16 @@ class _Interpreter:
         self.groups = {supervision.gid: pid for pid, supervision in reading.supervisions.items() if supervision.gid}
         self.aliases = self._aliases()
         # The client that starts a lasting master keeps a copy of its socket, so it is the socket that is shared.
-        self.shared = {name for each in details.values() if self._is_ssh_master(each) for name in each.sockets}
+        masters = [each for pid, each in details.items() if stats[pid].name == "ssh" and self._is_ssh_master(each)]
+        self.shared = {name for each in masters for name in each.sockets}
+        self.origins = origins.Origins(reading.sessions, reading.addresses)
+        # The oldest process that has each cgroup and environment speaks for the rest.
+        oldest_last = sorted(details, key=lambda pid: stats[pid].start, reverse=True)
+        for (cgroup, variables), pid in {
+            (details[pid].cgroup, details[pid].variables): pid for pid in oldest_last
+        }.items():
+            self.origins.note(stats[pid].start, cgroup, self.variables(variables).env)
+        self.origin = functools.cache(self._origin)
 
     def processes(self) -> list[Process]:
         return [self._process(stat) for stat in self.reading.stats.values()]
@@ -118,6 +129,7 @@ class _Interpreter:
             gpus,
             files,
             stat.group,
+            stat.forked,
         )
 
     def _under_starter(self, stat: proc.Stat, details: Details, traits: Traits) -> Traits:
@@ -146,7 +158,7 @@ class _Interpreter:
         """A launch's ranks differ in nothing that their traits depend on."""
         if stat.pid in self.children or stat.ppid in self.supervises or details.sockets or stat.name in DAEMONS:
             return self._traits(stat, details)
-        identity = details.uid, details.gids, details.command, details.variables, details.cgroup
+        identity = details.uid, details.gids, details.command, details.variables, details.cgroup, details.is_rank
         key = stat.name, stat.terminal, self._group(stat, details) if self.groups else None, identity
         if key not in self.alike:
             self.alike[key] = self._traits(stat, details)
@@ -162,8 +174,9 @@ class _Interpreter:
         if said.connection:
             started_via.append(self._connection(details.uid, said.connection))
         cgroup, unit = self.cgroup(details.cgroup)
+        origin = self.origin(details.uid, details.cgroup, details.variables)
         return Traits(
-            role=Role.LAUNCHER if opened_links and not role else role,
+            role=Role.LAUNCHER if not role and not all(map(links.is_connection, opened_links)) else role,
             cgroup=cgroup and self.aliases.get(cgroup, cgroup),
             group=self._group(stat, details),
             named_jobs=said.names,
@@ -172,11 +185,20 @@ class _Interpreter:
             opened_links=tuple(opened_links),
             started_via=tuple(started_via),
             terminal=stat.terminal,
-            service=bool(unit) and unit not in self.entrances,
+            service=self._is_service(unit, origin),
             gids=details.gids,
             mpi_rank=any(each.rank_mark in said.env for each in mpi.ALL if each.rank_mark),
             adopted="/step_extern" in details.cgroup and stat.ppid not in self.supervises,
+            origin=origin,
+            is_rank=details.is_rank,
+            shared_links=tuple(self._connections(details, shared=True)) if role == Role.SHARED_SSH else (),
         )
+
+    def _is_service(self, unit: str, origin: Origin | None) -> bool:
+        return bool(unit) and unit not in self.entrances and not (origin and origin.scheduler)
+
+    def _origin(self, uid: int, cgroup: str, variables: tuple[tuple[bytes, bytes], ...]) -> Origin | None:
+        return self.origins.of(uid, cgroup, self.variables(variables).env)
 
     def _opened_links(self, stat: proc.Stat, details: Details, role: str, said: _Variables) -> list[str]:
         if role == Role.MPI_DAEMON:
@@ -187,9 +209,8 @@ class _Interpreter:
             return [self._connection(details.uid, said.connection)]
         if role or stat.pid == 1:
             return []
-        return sorted(
-            self._link(details.uid, launch) for launch in self._begun(stat, details).difference(said.launches)
-        )
+        begun = self._begun(stat, details).difference(said.launches)
+        return [*sorted(self._link(details.uid, launch) for launch in begun), *self._connections(details)]
 
     def _begun(self, stat: proc.Stat, details: Details) -> set[Launch]:
         """mpirun does not show its own launch: it is the process whose children have one that it lacks."""
@@ -205,6 +226,8 @@ class _Interpreter:
             return Role.HOOK
         if name in DAEMONS and (not details or details.uid == 0 or self._is_unprivileged_daemon(stat, details)):
             return Role.DAEMON
+        if details and name.startswith("dbus-") and _USER_BUS.search(details.cgroup):
+            return Role.DAEMON  # it comes and goes with the user's systemd
         if name in _MULTIPLEXERS:
             return Role.MULTIPLEXER
         if not details:
@@ -325,12 +348,17 @@ class _Interpreter:
         return self.variables(details.variables).launches
 
     def _client_links(self, details: Details) -> list[str]:
-        held = [self._link(details.uid, launch) for launch in _in_command(details)]
+        return [*(self._link(details.uid, launch) for launch in _in_command(details)), *self._connections(details)]
+
+    def _connections(self, details: Details, shared: bool = False) -> list[str]:
+        """The links of a process's sockets: either its own, or those that an ssh master shares with others."""
+        found = []
         for name in details.sockets:
             socket = self.reading.connections.get(name)
-            if socket and not socket.listening and name not in self.shared:
-                held.append(self._connection(details.uid, " ".join(map(str, socket[:4]))))
-        return held
+            if socket and not socket.listening and (name in self.shared) == shared:
+                ends = f"{socket.local} {socket.port} {socket.remote} {socket.remote_port}"
+                found.append(self._connection(details.uid, ends))
+        return found
 
     def _link(self, uid: int, launch: Launch) -> str:
         return links.for_launch(uid, launch, self.reading.hostname)

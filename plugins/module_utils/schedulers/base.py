@@ -170,6 +170,8 @@ class Scheduler(ABC):
     proven: ClassVar[bool] = False  # tested against the real thing, so sweeps may act on its listing
     shows_deletion: ClassVar[bool] = False  # a deleted job is at once unlisted, ENDING or ENDED
     can_force: ClassVar[bool] = True  # it has a forced delete
+    jobs_run_in_logins: ClassVar[bool] = False  # no daemon starts them, so where a process was born says nothing
+    accounts_delay: ClassVar[float] = 0  # how long after a job has left the listing it may be missing from the accounts
     # The commands that `nodes` runs, if it knows more than names. A fleet has them run beside the first other command.
     node_commands: Sequence[Command] = ()
 

@@ -29,6 +29,7 @@ _SUPERVISOR = 'trap : TERM INT; shift; "$@"; exit $?'
 
 class Local(Scheduler):
     name = "local"
+    jobs_run_in_logins = True
     proven = True
 
     @classmethod

@@ -18,6 +18,7 @@ from .. import report, stuck
 from ..end import Problem, Results
 from .options import CleanupOptions
 from .search import Search
+from .selection import Selection
 from .subjects import Subjects
 
 VERSION = 1
@@ -55,7 +56,9 @@ def result(account: Account) -> dict[str, Any]:
     has_changed = report.has_changed(found) or bool(results.unanswered) or any(job["deleted"] for job in jobs)
     found["changed"] = has_changed and not account.report_only_reason
     all_problems = [*_undeleted(account), *problems(account), *map(Problem, search.queue.complaints(jobs))]
-    return report.conclude(found, _summary(found, bool(all_problems)), all_problems, _notes(account))
+    return report.conclude(
+        found, _summary(found, bool(all_problems), _partial_hosts(plan)), all_problems, _notes(account)
+    )
 
 
 def problems(account: Account) -> list[Problem]:
@@ -112,27 +115,32 @@ def _uncleaned_runs(account: Account) -> Iterator[str]:
 
 def _jobs(account: Account) -> list[dict[str, Any]]:
     search, options = account.search, account.options
-
-    def holders(job: Job) -> list[str]:
-        """The hosts that seem to keep a deleted job in the queue."""
-        silent = [host for host in job.hosts if host in search.fleet.failures]
-        replies = {host: account.results.hosts[host] for host in job.hosts if host in account.results.hosts}
-        return silent or [
-            host
-            for host, reply in replies.items()
-            if any(each.traits.supervises == job.run for each in reply.supervisors)
-        ]
-
     jobs = []
     for selection in search.selections:
-        job = search.queue.describe(selection.selector, selection.rows, holders)
+        job = search.queue.describe(selection.selector, selection.rows, lambda row: _holders(row, account))
         if options.dry_run and not options.leftovers_only:
             job["deleted"] = not all(row.is_leaving for row in selection.alive)
-        has_processes = any(map(selection.selector.names, account.subjects.supervised))
-        job["found"] = bool(selection.rows or account.subjects.targets[selection.selector] or has_processes)
+        job["found"] = _was_found(selection, account)
         job["similar_ids"] = list(account.similar_ids.get(selection.selector, ()))
         jobs.append(job)
     return jobs
+
+
+def _was_found(selection: Selection, account: Account) -> bool:
+    """Whether the scheduler, history or any host knows the id."""
+    selector, subjects = selection.selector, account.subjects
+    if selection.rows or subjects.targets[selector] or selector.number in account.search.past:
+        return True
+    return any(map(selector.names, subjects.supervised))
+
+
+def _holders(job: Job, account: Account) -> list[str]:
+    """The hosts that seem to keep a deleted job in the queue: silent ones, or else those with its supervisor."""
+    if silent := [host for host in job.hosts if host in account.search.fleet.failures]:
+        return silent
+    replies = account.results.hosts
+    answered = [host for host in job.hosts if host in replies]
+    return [host for host in answered if any(each.traits.supervises == job.run for each in replies[host].supervisors)]
 
 
 def _notes(account: Account) -> list[str]:
@@ -142,6 +150,10 @@ def _notes(account: Account) -> list[str]:
     if not (search.fleet.failures or search.excluded) and (addresses := _far_ends(account.plan)):
         listed = shorten(", ".join(addresses), 200)
         notes.append(f"The job had ssh connections to {listed}. Nothing outside its hosts is ended.")
+    if account.plan.rules.job_unidentified and any(
+        each.evidence is None for some in account.plan.findings.values() for each in some
+    ):
+        notes.append("No history says when and where the job ran, so a process that has shed its id is only named.")
     return [*notes, *search.fleet.notes(), *search.head.notes]
 
 
@@ -155,7 +167,11 @@ def _far_ends(plan: Plan) -> list[str]:
     return sorted({links.server(link) for link in unseen & opened if links.is_connection(link)})
 
 
-def _summary(found: Mapping[str, Any], is_incomplete: bool) -> str:
+def _partial_hosts(plan: Plan) -> list[str]:
+    return [host for host in plan.findings if plan.observation.snapshots[host].is_partial]
+
+
+def _summary(found: Mapping[str, Any], is_incomplete: bool, partial_hosts: Sequence[str]) -> str:
     if not found["jobs"]:
         return "The user has no jobs. Nothing changed."
     sentences = [_what_was_done(found), *_what_was_not_found(found)]
@@ -164,6 +180,10 @@ def _summary(found: Mapping[str, Any], is_incomplete: bool) -> str:
         sentences.append("The cleanup is not complete.")
     elif untouched:
         sentences.append(f"Job {shorten(', '.join(untouched), 60)} is alive and was left alone.")
+    elif partial_hosts:
+        sentences.append(
+            f"On {shorten(fold(partial_hosts), 60)}, hidepid may hide some of your processes; root sees them all."
+        )
     else:
         sentences += _what_is_left(found)
     return " ".join(sentences)

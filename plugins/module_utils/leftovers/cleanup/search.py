@@ -3,14 +3,19 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 
+from ...decide.history import HeldRun
 from ...decide.observation import Observation
 from ...decide.runs import Run
 from ...decide.snapshot import Process
 from ...decide.stored_survey import StoredSurvey
+from ...decide.tracing import Trace, trace
 from ...errors import JobwardenError, SchedulerError, SetupError
 from ...schedulers.base import Job, Scheduler, Selector, State
+from ..explain import Explainer
+from ..job_history import merged
 from ..observe import Observer, with_evidence_of, with_files_of
 from ..targets import Listing, earlier_supervisors
 from . import salloc
@@ -30,6 +35,9 @@ class Search:
     ):
         self.options, self.scheduler, self.observer = options, scheduler, observer
         self.head, self.fleet = scheduler.head, observer.fleet
+        self.explainer = Explainer(scheduler, observer, options.login_hosts)
+        self.past: dict[str, list[HeldRun]] = {}  # by number, of the jobs that the scheduler has forgotten
+        self.distrusts_the_past = False
         self.owner = self._owner()
         self.queue = Queue(scheduler, self.fleet, self._owners_jobs() if options.all_jobs else selectors)
         self.observation = Observation()
@@ -73,7 +81,18 @@ class Search:
     def list_jobs(self) -> None:
         """Find out what the selected ids are."""
         self.queue.refresh()
+        self._look_up_forgotten_jobs()
         self._recall()
+
+    def _look_up_forgotten_jobs(self) -> None:
+        numbers = [selector.number for selector in self.queue.selectors if not self.queue.family(selector)]
+        if numbers:
+            history = self.explainer.job_history
+            runs = [*history.recorded(numbers=numbers), *history.accounted_by_number(numbers)]
+            self.past = {}
+            for held in merged([], runs, self.queue.listed_at):
+                for number in {held.number, held.run.job}:
+                    self.past.setdefault(number, []).append(held)
 
     def _recall(self) -> None:
         self.surveys = self.observer.stored_surveys([selector.number for selector in self.queue.selectors])
@@ -83,18 +102,21 @@ class Search:
     def _select(self) -> None:
         own: dict[str, list[StoredSurvey]] = {}
         for survey in self.surveys:
-            if survey.name:
+            if survey.name and not (survey.finished and self.distrusts_the_past):
                 own.setdefault(survey.number, []).append(survey)
         self.selections = [
             Selection(each, self.queue.family(each), own.get(each.number, ())) for each in self.queue.selectors
         ]
-        if self.owner is not None:
-            for selection in self.selections:
-                self._refuse_anothers(selection)
+        if self.past and not self.distrusts_the_past:
+            self.selections = [
+                each.with_history(self.past.get(each.selector.number, ()), self.owner) for each in self.selections
+            ]
+        for selection in self.selections:
+            self._refuse_anothers(selection)
 
     def _refuse_anothers(self, selection: Selection) -> None:
         for uid in selection.uids:
-            if uid is not None and uid != self.owner:
+            if uid is not None and self.owner not in (None, uid):
                 whose = f"job {selection.selector.id} belongs to {self.head.users(uid)[uid]}"
                 raise JobwardenError(f"{whose}, not to {self.options.owner or 'you'}. Nothing was changed.")
 
@@ -111,6 +133,65 @@ class Search:
         self._refuse_hidden_jobs()
         over = {each.selector.number for each in self.selections if not (self.options.leftovers_only and each.alive)}
         self.observation = with_files_of(self.observation, [each for each in self.surveys if each.number in over])
+
+    def explained(self) -> tuple[Observation, Trace]:
+        """The observation with what the births of its processes say, and its trace."""
+        self._tell_explainer()
+        observation, traced = self.explainer.explain(self.observation, trace(self.observation), self._uids())
+        if self._wait_for_accounts():
+            self._tell_explainer()
+            observation, traced = self.explainer.explain(self.observation, trace(self.observation), self._uids())
+        return observation, traced
+
+    def _tell_explainer(self) -> None:
+        explainer, rows = self.explainer, self._rows()
+        past = [held for each in self.selections for held in each.past]
+        explainer.known_runs = [*explainer.job_history.of_listing(rows, self.queue.listed_at), *past]
+        alive = {job.run for job in self._alive()} if self.options.leftovers_only else set()
+        explainer.selected = frozenset({held.run for held in explainer.known_runs} - alive)
+        # A listed job that has run only once has all of its history in its row.
+        is_all_listed = all(each.rows for each in self.selections)
+        explainer.asks_accounts = not is_all_listed or any(job.has_run_before for job in rows)
+        explainer.reads_sources = self.options.hosts is not None
+
+    def _wait_for_accounts(self) -> bool:
+        """Grid Engine forgets a job at once and writes its accounts later. Returns whether they have brought news."""
+        end = time.monotonic() + self.scheduler.accounts_delay
+        needs_history = any(not birth.found.evidence for birth in self.explainer.without_history)
+        unknown = self._unknown_jobs()
+        while (
+            needs_history
+            and self._unknown_jobs()
+            and self.explainer.job_history.has_accounts
+            and time.monotonic() < end
+        ):
+            self.fleet.progress("waiting for the scheduler's accounts")
+            time.sleep(1)
+            self._look_up_forgotten_jobs()
+            self._select()
+        return self._unknown_jobs() != unknown
+
+    def _unknown_jobs(self) -> list[Selector]:
+        return [each.selector for each in self.selections if not (each.family or each.selector.number in self.past)]
+
+    def search_everywhere(self) -> bool:
+        """For when nothing was found where records sent us: they may be of an earlier job with the same id.
+
+        Returns whether there was anywhere else to look.
+        """
+        by_record = [each for each in self.selections if not each.family and (each.past or each.surveys)]
+        if self.options.hosts is not None or all(map(self._is_vouched_for, by_record)):
+            return False
+        self.distrusts_the_past = True
+        self.visited.clear()
+        self._select()
+        self.observe()
+        return True
+
+    def _is_vouched_for(self, selection: Selection) -> bool:
+        """The accounts have the latest job of an id. An unfinished cleanup is of the job that is meant."""
+        is_accounted = selection.selector.number in self.explainer.job_history.accounted_numbers
+        return is_accounted or any(not survey.finished for survey in selection.surveys)
 
     def _refuse_to_lose_evidence(self) -> None:
         """A host that an admin can make answer has evidence that a delete would destroy."""
@@ -148,22 +229,26 @@ class Search:
         self.observer.wait_for_exit(supervisors, _EARLIER_RUN_TIME)
         return any(supervisors.values())
 
+    def _rows(self) -> list[Job]:
+        return [job for each in self.selections for job in each.rows]
+
     def _alive(self) -> list[Job]:
         return [job for each in self.selections for job in each.alive]
 
     def _new_hosts(self) -> list[str]:
         """The hosts that are to be surveyed and have not been yet."""
-        running = [job for job in self._alive() if job.hosts]
         hosts = self._hosts_to_clean()
         self.excluded.update(host for host in hosts if not self.fleet.may_signal(host))
-        if self.options.hosts is None or not self.options.leftovers_only:
-            # Only the host of the job script can tie the others' ranks to the job, so it is read even if excluded.
-            first_hosts = [job.hosts[0] for job in running]
-        else:
-            # Only the supervisor of a requeued job's new run can confirm when that run began.
-            first_hosts = [job.hosts[0] for job in running if job.restarts and self._may_read(job.hosts[0])]
-        wanted = [*(host for host in hosts if host not in self.excluded), *first_hosts]
+        wanted = [*(host for host in hosts if host not in self.excluded), *self._hosts_of_scripts()]
         return [host for host in dict.fromkeys(wanted) if host not in self.visited]
+
+    def _hosts_of_scripts(self) -> list[str]:
+        """The jobs' first hosts, which are read even where nothing is to be ended."""
+        running = [job for job in self._alive() if job.hosts]
+        if self.options.hosts is None or not self.options.leftovers_only:
+            return [job.hosts[0] for job in running]  # only these can tie the other hosts' ranks to their job
+        # Only the supervisor of a requeued job's new run can confirm when that run began.
+        return [job.hosts[0] for job in running if job.restarts and self._may_read(job.hosts[0])]
 
     def _may_read(self, host: str) -> bool:
         return self.options.unattended or self.fleet.may_signal(host)
@@ -201,7 +286,7 @@ class Search:
         """The login nodes on which selected jobs have their script or shell."""
         found: dict[str, set[Run]] = {}
         if self.options.hosts is None or not self.options.leftovers_only:
-            for job in (job for each in self.selections for job in each.rows):
+            for job in self._rows():
                 if job.session and job.session not in self.visited:
                     found.setdefault(job.session, set()).add(job.run)
         return found

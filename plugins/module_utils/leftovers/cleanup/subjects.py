@@ -43,7 +43,7 @@ def choose(request: Request, observation: Observation, traced: Trace, rules: Rul
     related = list(_related(request.selections, summaries))
     by_selector = {selection.selector: _targets(selection, runs, request) for selection, runs in related}
     all_targets = {target.subject: target for some in by_selector.values() for target in some}
-    is_unidentified = any(not (by_selector[each.selector] or each.rows) for each in request.selections)
+    is_unidentified = any(each.is_unidentified for each in request.selections)
 
     supervised, starting, doubtful = set(), set(), set()
     for selection, runs in related:

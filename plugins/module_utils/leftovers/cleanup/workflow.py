@@ -11,7 +11,8 @@ from typing import Any
 from ...decide.evidence import Protection
 from ...decide.plan import Plan, decide
 from ...decide.rules import HostRules, Rules
-from ...decide.tracing import trace
+from ...decide.snapshot import Identity
+from ...decide.verdicts import Verdict
 from ...errors import JobwardenError
 from ...hosts.fleet import Fleet
 from ...hosts.transports.sessions import is_this_host
@@ -61,6 +62,7 @@ class _Cleanup:
         self.search = Search(self.options, selectors, scheduler, self.observer)
         self.queue = self.search.queue
         self.stored: list[str] = []  # the names of the surveys that this run stored
+        self.is_partial = False  # the scheduler kept some of the jobs, so their processes were left alone
         self.results = Results()
         self.problems: list[Problem] = []
 
@@ -70,6 +72,11 @@ class _Cleanup:
             self._confirm(confirm)
         self.search.observe()
         self._decide()
+        if (
+            not any(each.evidence for some in self.plan.findings.values() for each in some)
+            and self.search.search_everywhere()
+        ):
+            self._decide()
         self._refuse_own_job()
         similar_ids = self._similar_ids()
         if self.options.dry_run:
@@ -81,10 +88,14 @@ class _Cleanup:
         result = report.result(self._account(similar_ids))
         if self.options.dry_run and not self.options.unattended:
             return result
-        return aftermath.follow_up(result, self.plan, self.head, self.scheduler)
+        return aftermath.follow_up(result, self.plan, self.head)
 
     def _to_delete(self) -> list[Selection]:
         return [] if self.options.leftovers_only else [each for each in self.search.selections if each.alive]
+
+    def _running(self) -> list[Job]:
+        """The rows that are to be deleted and have hosts."""
+        return [job for each in self._to_delete() for job in each.alive if job.hosts]
 
     def _confirm(self, confirm: Confirm) -> None:
         to_delete = self._to_delete()
@@ -96,13 +107,18 @@ class _Cleanup:
     # Decide
 
     def _decide(self) -> None:
-        search, observation = self.search, self.search.observation
-        deleting = not self.options.leftovers_only
+        search, deleting = self.search, not self.options.leftovers_only
+        observation, traced = search.explained()
         request = subjects.Request(self.scheduler.name, search.selections, self.queue.listed_at, deleting, search.owner)
-        rules = Rules(min_uid=self.head.facts.settings["min_uid"], by_host=self._host_rules())
-        traced = trace(observation)
+        rules = Rules(
+            min_uid=self.head.facts.settings["min_uid"],
+            by_host=self._host_rules(),
+            people=self.observer.people(observation),
+            jobs_run_in_logins=self.scheduler.jobs_run_in_logins,
+        )
         self.subjects = subjects.choose(request, observation, traced, rules)
-        self.plan = exempt_rules.apply(decide(observation, self.subjects.rules, traced), self._brakes, self.head)
+        rules = self.subjects.rules._replace(targets=search.explainer.with_ends(self.subjects.rules.targets))
+        self.plan = exempt_rules.apply(self.observer.plan(observation, rules, traced), self._brakes, self.head)
         self.users = user_names(self.plan, self.head)
         self._rule_out_live_jobs()
 
@@ -140,7 +156,7 @@ class _Cleanup:
         return {each: self.scheduler.similar_ids(each) for each in unknown[:10] if not self.subjects.targets[each]}
 
     def _notice(self) -> float:
-        running = [job for each in self._to_delete() for job in each.alive if job.hosts]
+        running = self._running()
         return min(self.scheduler.notice(running), _LONGEST_NOTICE) if running else 0
 
     # Act
@@ -180,12 +196,15 @@ class _Cleanup:
         to_delete = self._to_delete()
         if to_delete:
             self._delete([each.selector for each in to_delete], notice)
-        self.results = end(self.plan, self._hosts_with_work(), self.observer, self.options.grace)
+        self.results = end(
+            self.plan, self._hosts_with_work(), self.observer, self.options.grace, self.search.explainer.explain
+        )
         if self.results.interrupted:
             return
+        self._record_history()
         self._check_scripts()
         self._check_supervisors()
-        is_verified = not report.problems(self._account())
+        is_verified = not (self.is_partial or report.problems(self._account()))
         if is_verified:
             self._finish_surveys()
         if to_delete:
@@ -207,13 +226,12 @@ class _Cleanup:
         """The plan for the other jobs alone."""
         dropped = {target.subject for selector in selectors for target in self.subjects.targets[selector]}
         targets = {subject: target for subject, target in self.plan.rules.targets.items() if subject not in dropped}
-        self.stored = []  # their evidence must stay for a later run
+        self.is_partial = True
         return decide(self.plan.observation._replace(files={}), self.plan.rules._replace(targets=targets))
 
     def _honour_notice(self, expiry: float) -> None:
         """Signal nothing, on any host, while a job uses the scheduler's warning to save its work."""
-        warned = [job for each in self._to_delete() for job in each.alive if job.notified and job.hosts]
-        warned = [job for job in warned if job.run in self.plan.rules.targets]
+        warned = [job for job in self._running() if job.notified and job.run in self.plan.rules.targets]
         if not warned or expiry <= time.monotonic():
             return
         self.observer.wait_for_exit(self._tracked(warned), expiry - time.monotonic())
@@ -222,32 +240,35 @@ class _Cleanup:
         if not all(watched.issuperset(job.hosts) for job in warned):
             self.queue.wait(expiry - time.monotonic())
 
-    def _tracked(self, jobs: Sequence[Job]) -> dict[str, list[tuple[int, int]]]:
+    def _tracked(self, jobs: Sequence[Job]) -> dict[str, list[Identity]]:
         """The jobs' members that the scheduler itself tracks."""
-        runs, traced = {job.run for job in jobs}, self.plan.trace.processes
-        return {
-            host: [
-                process.identity
-                for process in self.plan.observation.snapshots[host].processes
-                if process.pid in members and traced[host][process.pid].tracked_by
-            ]
-            for host in self.plan.findings
-            for members in [{entry.pid for entry in self.plan.members(host) if entry.evidence.subject in runs}]
-        }
+        runs = {job.run for job in jobs}
+        tracked: dict[str, list[Identity]] = {}
+        for host, findings in self.plan.findings.items():
+            for finding in findings:
+                is_tracked = self.plan.trace.processes[host][finding.process.pid].tracked_by
+                if is_tracked and finding.verdict is Verdict.MEMBER and finding.subject in runs:
+                    tracked.setdefault(host, []).append(finding.process.identity)
+        return tracked
 
     def _hosts_with_work(self) -> list[str]:
         """Those with something to end or remove, and those on which a member may have been missed."""
         plan = self.plan
-        if not plan.rules.targets:
-            return [host for host in plan.findings if plan.files(host)]
-        vacated = set()
-        if any(target.deleted for target in plan.rules.targets.values()):
-            vacated = {host for each in self.search.selections for host in each.hosts}
-        return [
-            host
-            for host in plan.findings
-            if plan.to_end(host) or plan.files(host) or host in vacated or plan.observation.snapshots[host].vanished
-        ]
+        hosts = {host for host in plan.findings if plan.to_end(host) or plan.files(host)}
+        if plan.rules.targets:
+            hosts.update(host for host in plan.findings if plan.observation.snapshots[host].vanished)
+        if self._to_delete() and plan.rules.targets:
+            for selection in self.search.selections:
+                hosts.update(plan.findings.keys() & selection.hosts)
+        return sorted(hosts)
+
+    def _record_history(self) -> None:
+        """The scheduler will forget these runs, and a host that did not answer may still have their processes."""
+        now, runs = self.head.now(), []
+        deleted = {job.run for each in self._to_delete() if each.selector in self.queue.deleted for job in each.alive}
+        for held in self.search.explainer.known_runs:
+            runs.append(held._replace(held_until=now, over_by=now) if held.run in deleted else held)
+        self.search.explainer.job_history.record(runs, now)
 
     def _check_scripts(self) -> None:
         """A session's script that outlives the job's processes may be starting more."""

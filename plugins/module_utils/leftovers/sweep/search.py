@@ -11,10 +11,12 @@ from ...decide.rules import Rules
 from ...decide.runs import Run
 from ...decide.snapshot import Snapshot
 from ...decide.stored_survey import StoredSurvey
+from ...decide.tracing import trace
 from ...errors import JobwardenError, SchedulerError, UsageError
 from ...hostlist import Names, fold
 from ...schedulers.base import Scheduler, Selector
 from .. import launches
+from ..explain import Explainer
 from ..observe import Observer, with_evidence_of
 from ..targets import Listing, RunSummary, on_machines, with_uids
 from . import subjects
@@ -33,6 +35,8 @@ class Search:
         self.surveys: list[StoredSurvey] = []
         self.observation = Observation()
         self.listing, self.listed_at = Listing(), 0.0
+        self.explainer = Explainer(scheduler, observer, options.login_hosts)
+        self.explainer.reads_sources = True
 
     def observe(self) -> tuple[Suspects, Confirmation]:
         """Survey first and list afterwards, so that a job which starts in between is known."""
@@ -47,6 +51,8 @@ class Search:
         self._drop_foreign_hosts()
         self.listed_at = self.head.now()
         self.listing = Listing(on_machines(self.scheduler.jobs(), self.fleet))
+        self.explainer.listing = self.listing.jobs, self.listed_at
+        self.rules = self.rules._replace(people=self.observer.people(self.observation))
 
         found = self._suspects()
         unlisted = [run for run in found.runs if not self.listing.find(run)]
@@ -83,7 +89,9 @@ class Search:
         return any(run.scheduler == name and run.cluster for run in supervised)
 
     def _suspects(self) -> Suspects:
-        return subjects.suspects(self.observation, self.scheduler.name, self.listing, self.rules)
+        observation = self.observation._replace(attributions={})
+        self.observation, traced = self.explainer.explain(observation, trace(observation), self.uids)
+        return subjects.suspects(self.observation, traced, self.scheduler.name, self.listing, self.rules)
 
     def _read(self, hosts: Sequence[str]) -> None:
         """Survey hosts again, or for the first time if they are outside this sweep. Those get no verdicts."""

@@ -18,7 +18,7 @@ from ...decide.rules import Doubt, Rules, Target
 from ...decide.runs import Run
 from ...decide.snapshot import Identity, Process, Snapshot
 from ...decide.subjects import MpiLaunch, Strays, Subject
-from ...decide.tracing import Trace, trace
+from ...decide.tracing import Trace
 from ...decide.verdicts import is_stray, may_be_judged
 from ...hostlist import short
 from ...schedulers.base import Job
@@ -50,9 +50,8 @@ class Subjects(NamedTuple):
     doubts: Mapping[str, Mapping[Identity, Doubt]]  # by host
 
 
-def suspects(observation: Observation, scheduler: str, listing: Listing, rules: Rules) -> Suspects:
-    """Trace the evidence, and see what the listing does not account for."""
-    traced = trace(observation)
+def suspects(observation: Observation, traced: Trace, scheduler: str, listing: Listing, rules: Rules) -> Suspects:
+    """See what the listing does not account for."""
     summaries = targets.summaries(observation, traced, scheduler, rules)
     runs = [run for run in summaries if not (job := listing.find(run)) or not job.alive or job.restarts]
     return Suspects(traced, summaries, runs, launches.summaries(observation.snapshots, traced, runs))

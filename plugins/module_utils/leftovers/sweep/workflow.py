@@ -56,7 +56,12 @@ class _Sweep:
         self.observer = Observer(scheduler, fleet)
         # A host that is not given rules of its own has nothing to end.
         report_only = HostRules(enforce=False, unattended=True)
-        self.rules = Rules(min_uid=self.head.facts.settings["min_uid"], other_hosts=report_only, names_strays=False)
+        self.rules = Rules(
+            min_uid=self.head.facts.settings["min_uid"],
+            other_hosts=report_only,
+            names_strays=False,
+            jobs_run_in_logins=scheduler.jobs_run_in_logins,
+        )
         self.search = Search(options, scheduler, self.observer, self.rules)
         self.plan = decide(Observation(), self.rules)
         self.users: Mapping[int, str] = {}
@@ -85,7 +90,7 @@ class _Sweep:
         result = report.result(self._account())
         if self.options.dry_run and not self.head.is_scheduled:
             return result
-        return aftermath.follow_up(self._noted(result), self.plan, self.head, self.scheduler)
+        return aftermath.follow_up(self._noted(result), self.plan, self.head)
 
     def _noted(self, result: dict[str, Any]) -> dict[str, Any]:
         """Leave the note of the last sweep that `jobwarden status` shows."""
@@ -127,19 +132,32 @@ class _Sweep:
         observation = with_files_of(search.observation, over)
         jobs = with_uids([job for job in search.listing.jobs if job.hosts], self.head) if suspects.launches else []
         stored = {target.subject: target for survey in search.surveys for target in survey.targets}
-        chosen = subjects.choose(observation, suspects, self.confirmation, jobs, stored, self.rules)
+        chosen = subjects.choose(observation, suspects, self.confirmation, jobs, stored, search.rules)
 
         traced = suspects.traced if chosen.observation is observation else trace(chosen.observation)
-        rules = self.rules._replace(targets=chosen.targets)
+        rules = search.rules._replace(targets=search.explainer.with_ends(chosen.targets))
         rules = rules.with_host_rules(self._host_rules(chosen.observation, traced, rules, chosen.doubts))
-        self.plan = exempt_rules.apply(decide(chosen.observation, rules, traced), self.options.brakes, self.head)
+        self.plan = exempt_rules.apply(
+            self.observer.plan(chosen.observation, rules, traced), self.options.brakes, self.head
+        )
         self.users = user_names(self.plan, self.head)
         self.stuck = self._stuck()
+        self._note_supervised_runs()
+
+    def _note_supervised_runs(self) -> None:
         for run in self.confirmation.runs:
-            if run not in chosen.targets and not self.confirmation.listing.find(run):
+            if run not in self.plan.rules.targets and not self.confirmation.listing.find(run):
                 self.observer.notes.append(
                     f"Job {run} is not listed, but had a live shepherd or step daemon and was spared."
                 )
+
+    def _record_history(self) -> None:
+        """A trial on a schedule records too, or history would start only on the day that sweeps begin to act."""
+        if self.options.dry_run and not self.head.is_scheduled:
+            return
+        history, listed_at = self.search.explainer.job_history, self.search.listed_at
+        over = [run for run in self.confirmation.runs if self._is_over(run)]
+        history.record(history.of_listing(self.search.listing.jobs, listed_at), listed_at, is_whole=True, over=over)
 
     def _is_over(self, subject: Subject) -> bool:
         if not isinstance(subject, Run):
@@ -164,41 +182,64 @@ class _Sweep:
 
     def _stuck(self) -> list[stuck.Stuck]:
         """A supervisor counts only if its job is over and it does not exit in a moment."""
-        confirmed = set(self.confirmation.runs)
+        processes, supervisors = [], []
+        for each in stuck.find(self.plan, self._is_leaving):
+            if not each.is_supervisor:
+                processes.append(each)
+            elif each.run and self._is_over(each.run):
+                supervisors.append(each)
+        by_host: dict[str, list[Identity]] = {}
+        for each in supervisors:
+            by_host.setdefault(each.host, []).append(each.process.identity)
+        gone = self.observer.wait_for_exit(by_host, _EXIT_TIME)
+        return [*(each for each in supervisors if not gone.get(each.host, True)), *processes]
 
-        def is_leaving(run: Run) -> bool:
-            job = self.search.listing.find(run)
-            return (run in confirmed and self._is_over(run)) or (job is not None and job.state is State.ENDING)
-
-        found = list(stuck.find(self.plan, is_leaving))
-        supervisors: dict[str, list[Identity]] = {}
-        for each in found:
-            if each.is_supervisor and each.run and self._is_over(each.run):
-                supervisors.setdefault(each.host, []).append(each.process.identity)
-        gone = self.observer.wait_for_exit(supervisors, _EXIT_TIME)
-        lingering = {(host, identity) for host in gone if not gone[host] for identity in supervisors[host]}
-        return [each for each in found if not each.is_supervisor or (each.host, each.process.identity) in lingering]
+    def _is_leaving(self, run: Run) -> bool:
+        job = self.search.listing.find(run)
+        if job is not None and job.alive:
+            return job.state is State.ENDING
+        return run in self.confirmation.runs and self._is_over(run)
 
     # Act
 
     def _act(self) -> None:
-        self._refuse_too_many_jobs()
+        self._hold_back_too_many_jobs()
+        self._record_history()
         self.report_only_reason = brakes.report_only_reason(self.scheduler, self.options.trust_unproven)
         if self.options.dry_run or self.report_only_reason:
             self.results = preview(self.plan, self.observer)
             return
         hosts = [host for host in self.plan.findings if self.plan.to_end(host) or self.plan.files(host)]
-        self.results = end(self.plan, hosts, self.observer, self.options.grace)
+        self.results = end(self.plan, hosts, self.observer, self.options.grace, self.search.explainer.explain)
         if not self.results.interrupted:
             self._finish_surveys()
             self._drain()
 
-    def _refuse_too_many_jobs(self) -> None:
-        subjects = {finding.subject for host in self.plan.findings for finding in self.plan.to_end(host)}
-        orphaned = {self._whole_job(subject) for subject in subjects if subject}
-        if len(orphaned) > self.options.max_jobs:
-            cause = f"{count(len(orphaned), 'job')} seem to have orphans, more than max_jobs ({self.options.max_jobs})"
-            raise JobwardenError(f"{cause}. That looks like a wrong listing: check it, then raise max_jobs")
+    def _hold_back_too_many_jobs(self) -> None:
+        """Many orphaned jobs look like a wrong listing. But one user's many leaks must not stop all sweeping."""
+        limit, by_user = self.options.max_jobs, self._orphaned_jobs_by_user()
+        total = sum(map(len, by_user.values()))
+        if total <= limit:
+            return
+        worst = max(by_user, key=lambda uid: len(by_user[uid]))
+        advice = "That looks like a wrong listing: check it, then raise max_jobs"
+        if len(by_user) == 1 or len(by_user[worst]) <= limit or total - len(by_user[worst]) > limit:
+            raise JobwardenError(f"{count(total, 'job')} seem to have orphans, more than max_jobs ({limit}). {advice}")
+        user = self.users.get(worst, worst)
+        cause = f"{count(len(by_user[worst]), 'job')} of {user}'s seem to have orphans, more than max_jobs ({limit})"
+        self.problems.append(
+            Problem(f"{cause}, so none of those was ended. Check, then sweep that owner with a higher max_jobs.")
+        )
+        rules = self.plan.rules
+        by_host = {host: each._replace(held_back_uids=(worst,)) for host, each in rules.by_host.items()}
+        self.plan = decide(self.plan.observation, rules.with_host_rules(by_host), self.plan.trace)
+
+    def _orphaned_jobs_by_user(self) -> dict[int, set[Subject | str]]:
+        found: dict[int, set[Subject | str]] = {}
+        for subject in {finding.subject for host in self.plan.findings for finding in self.plan.to_end(host)}:
+            if subject:
+                found.setdefault(self.plan.rules.targets[subject].uid or 0, set()).add(self._whole_job(subject))
+        return found
 
     def _whole_job(self, subject: Subject) -> Subject | str:
         """An array's tasks count as one job."""

@@ -29,6 +29,7 @@ class GridEngine(Scheduler):
     name = "gridengine"
     proven = True
     shows_deletion = True
+    accounts_delay = 17  # the default flush_time is 15 s
     node_commands = (Command(["qconf", "-sel"]), Command(["qselect", "-qs", "u"]))
 
     def __init__(self, head: Head) -> None:
