@@ -33,8 +33,8 @@ process = st.fixed_dictionaries(
 tables = st.lists(st.lists(process, min_size=3, max_size=12), min_size=1, max_size=3)
 
 
-def build(name, drawn):
-    host = Host(name)
+def build(name, drawn, kind=Host):
+    host = kind(name)
     for each in drawn:
         if each["kind"] in (JOB, OTHER):
             host.job(each["kind"])

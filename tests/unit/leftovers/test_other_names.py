@@ -37,7 +37,9 @@ def test_cleanup_ends_what_is_in_the_cgroup_of_its_jobs_sluid():
 
 def test_sweep_suspects_only_the_sluid_that_no_listed_job_has():
     host, _ = host_whose_step_daemons_died()
-    assert sweep.suspects(observe([host]), "slurm", Listing([ROW]), Rules()).runs == [Run("slurm", ANOTHER)]
+    assert sweep.suspects(observe([host]), trace(observe([host])), "slurm", Listing([ROW]), Rules()).runs == [
+        Run("slurm", ANOTHER)
+    ]
 
 
 def slurm_of(version):

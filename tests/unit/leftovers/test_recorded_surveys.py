@@ -89,7 +89,7 @@ def plan_of_cleanup(recording, observation, surveys):
 
 def plan_of_sweep(recording, observation, surveys):
     listed, rules = jobs(recording["jobs"]), Rules(names_strays=False)
-    suspects = sweep.suspects(observation, recording["scheduler"], Listing(listed), rules)
+    suspects = sweep.suspects(observation, trace(observation), recording["scheduler"], Listing(listed), rules)
     confirmation = sweep.Confirmation(
         restored(recording["asked"]), Listing(jobs(recording["confirmed"])), recording["listed_at"]
     )
@@ -107,6 +107,8 @@ def plan_of_epilog(recording, observation, _):
     return decide(observation, rules._replace(names_strays=True))
 
 
+# A job's shared ssh now stays only while another uses it, and variables no longer condemn what has an sshd above it.
+CHANGED_ON_PURPOSE = ("test_users_command_on_the_jobs_shared_ssh", "test_rank_whose_launcher_may_be_checkpointing")
 PLANS = {"cleanup": plan_of_cleanup, "sweep": plan_of_sweep, "epilog": plan_of_epilog}
 
 
@@ -117,4 +119,18 @@ def test_verdicts_are_those_of_the_first_release(recording):
     verdicts = [[row["host"], row["pid"], row["verdict"], row["why"], row["job"] or row["launch"]] for row in rows]
     # 0.1.0 took a user's strays for a job, so it reported a live job's process below a stray as claimed by two jobs.
     expected = [row for row in recording["verdicts"] if row[-1] or not row[3].startswith("also claimed")]
-    assert sorted(verdicts) == sorted(expected)
+    if recording["test"].startswith(CHANGED_ON_PURPOSE):
+        assert_ends_no_more_than_the_shared_ssh(verdicts, expected)
+    else:
+        assert_only_more_is_named(verdicts, expected)
+
+
+def assert_only_more_is_named(verdicts, expected):
+    """Every process of the owner's that may be the job's is now named, where 0.1.0 named only some strays."""
+    assert [row for row in expected if row not in verdicts] == []
+    assert [row for row in verdicts if row not in expected and (row[2] == "member" or row[-1])] == []
+
+
+def assert_ends_no_more_than_the_shared_ssh(verdicts, expected):
+    before = {(host, pid) for host, pid, verdict, why, _ in expected if verdict == "member" or "shared ssh" in why}
+    assert {(host, pid) for host, pid, verdict, *_ in verdicts if verdict == "member"} <= before

@@ -73,7 +73,7 @@ def test_kernel_threads_are_left_out_and_a_process_whose_main_thread_exited_is_n
 def test_processes_whose_reads_block_are_reported_and_the_rest_are_judged(add, monkeypatch):
     for pid in range(10, 20):
         add(pid, environ=None if pid % 3 == 0 else NAMES_THE_JOB)
-    monkeypatch.setattr(rules, "_HIGH_SYSTEM_UIDS", ())  # the made-up processes are ours, whoever we are
+    monkeypatch.setattr(rules, "HIGH_SYSTEM_UIDS", ())  # the made-up processes are ours, whoever we are
     snapshot = survey()._replace(booted=0)
     against = case(uid=os.geteuid())._replace(min_uid=0)
     findings = decide(Observation({"node": snapshot}), against).findings["node"]
