@@ -4,7 +4,7 @@ import json
 import signal
 import subprocess
 
-from tests.integration.cleaning import LEAK, clean, job_variables, left, plant, ranks, serial
+from tests.integration.cleaning import LEAK, clean, job_variables, left, ranks, serial
 from tests.integration.sweeping import sweep
 from tests.lab.cluster import wait_until
 
@@ -58,7 +58,7 @@ def test_job_that_went_is_cleaned_when_the_scheduler_refuses_another(cluster):
 
 
 def test_ctrl_c_in_the_grace_says_what_is_done_and_what_goes_on(cluster):
-    deaf = 'trap "touch /tmp/warned" TERM; echo ready; while :; do sleep 0.1; done'
+    deaf = 'trap "touch /tmp/warned" TERM; echo ready; while :; do sleep 0.1; done 2>/dev/null'
     job = cluster.submit("slurm", f"ssh -n node2 '{deaf}'", "-w", "node[1-2]", nodes=2)
     cluster.wait_for_output("slurm", job)
     command = f"echo $$ >/tmp/pid; exec jobwarden cleanup --json --grace 60 --reason 'ticket 12' {job}"
@@ -85,8 +85,7 @@ def test_id_that_nothing_knows_is_not_called_clean_and_a_failed_query_says_why(c
 def test_real_run_does_what_its_dry_run_said(cluster):
     """An orphan below a stray is ended, and a child on a terminal, which only variables tie to the job, is not."""
     variables = " ".join(f"{name}={value}" for name, value in job_variables("slurm", "7001").items())
-    wrapped = f"exec -a wrapper bash -c '\"'\"'{variables} sleep 601; exec -a done sleep 600'\"'\"'"
-    plant(cluster, "wrapper", command=wrapped)
+    cluster.run(f"setsid -f sh -c '{variables} sleep 601; echo done' &>/dev/null </dev/null", "node1", "alice")
     with_terminal = "import os, pty, time; pid, fd = pty.fork(); pid or os.execlp('nohup', 'nohup', 'sleep', '602')"
     script = cluster.write("/srv/bin/with-terminal", f"#!/usr/bin/python3\n{with_terminal}\ntime.sleep(600)\n")
     cluster.run(f"{variables} setsid -f {script} &>/dev/null </dev/null", "node1", "alice")

@@ -266,8 +266,11 @@ def test_slurm_job_that_is_completing_only_to_wait_again_counts_as_deleted_once(
     assert deleted == [True, True, False]
 
 
-def test_ranks_that_nothing_ties_to_a_forgotten_job_are_reported(cluster):
+def test_ranks_of_a_forgotten_job_are_named_without_accounts_and_ended_with_them(cluster):
     job, leaked = leak(cluster, "gridengine", "openmpi selfssh plain")
-    result = clean(cluster, "gridengine", job)
+    with cluster.temporary("/srv/bin/qacct", "#!/bin/sh\necho 'accounting is off' >&2; exit 1\n"):
+        result = clean(cluster, "gridengine", job)
     assert places(leaked) <= results(result, "stray")
     assert "No leftovers" not in result["summary"]
+    assert "No history" in result["notes"][0]
+    assert places(leaked) <= results(clean(cluster, "gridengine", job), "ended")

@@ -69,7 +69,7 @@ def test_leaked_ranks_end_with_the_job_and_its_owners_other_processes_do_not(clu
 
 def test_rank_whose_launcher_may_be_checkpointing_is_ended_only_when_its_connection_closes(cluster):
     assert "--notice 2 " in cluster.file("/etc/jobwarden/epilog-slurm", "node2").read_text()
-    cluster.spawn(["ssh", "node2", "SLURM_JOB_ID=5000 SLURM_JOBID=5000 sleep 600; true"], "node1", "alice")
+    cluster.spawn(["ssh", "node2", "SLURM_JOB_ID=5000 SLURM_JOBID=5000 PMI_RANK=1 sleep 600; true"], "node1", "alice")
     rank = wait_until(lambda: cluster.processes(matching="^sleep 600"), "the rank")
     epilog = cluster.spawn([JOBWARDEN, "epilog", "--notice", "600"], "node2", env=epilogs_variables(cluster, "5000"))
 

@@ -28,6 +28,7 @@ class Process:
     pid: int
     start: int
     command: str = field(compare=False)  # it is the same process after an exec
+    group: int = field(default=0, compare=False)
 
     def __repr__(self):
         return f"{self.host}:{self.pid} {self.command[:60]}"
@@ -190,7 +191,7 @@ class Cluster:
                         command = (directory / "cmdline").read_text(errors="replace").replace("\0", " ").strip()
                         # A process whose main thread has exited shows as a zombie while its other threads run.
                         if stat and (stat[0] not in b"ZX" or int(stat[17]) > 1) and re.search(matching, command):
-                            found.add(Process(host, int(directory.name), int(stat[19]), command))
+                            found.add(Process(host, int(directory.name), int(stat[19]), command, int(stat[2])))
         return found
 
     def signal(self, processes, number):
@@ -245,10 +246,17 @@ class Cluster:
         def nothing_is_left():
             left = {p for user in UIDS if user != "root" for p in self.processes(user, hosts=["head", *self.nodes])}
             left |= self.processes("root", "^odd-setuid")
+            self._kill_groups_of_orphans(left)
             self.signal(left, signal.SIGKILL)
             return not left and not ("slurm" in self.schedulers and self.queue("slurm"))
 
         wait_until(nothing_is_left, "the cluster to empty")
+
+    def _kill_groups_of_orphans(self, processes):
+        """A process that keeps handing over to a child is gone before a signal to its pid, but not one to its group."""
+        for process in processes:
+            if process.group > 1 and re.match(r"/srv/bin/(rank\S* forker|hopper)", process.command):
+                self.run(["kill", "-9", "--", f"-{process.group}"], host=process.host, check=False)
 
     @contextlib.contextmanager
     def slurm_setting(self, line):
