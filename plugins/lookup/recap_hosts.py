@@ -28,7 +28,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 _raw:
-  description: The hosts' names, with that of the task's own host last. With no result, a pattern that matches no host.
+  description: Patterns that match the hosts, with the task's own host last. With no result, they match no host.
   type: list
   elements: str
 """
@@ -56,11 +56,14 @@ class LookupModule(LookupBase):  # type: ignore[misc]
         latest = max(filter(None, recaps), key=lambda recap: recap["time"], default=None)
         if latest is None:
             return _NO_HOSTS
-        for entry in latest["entries"]:
-            name = str(entry["host"])
+        # In a pattern, a host's name could be taken for a group's. So each recap has a group of its own.
+        group = inventory.add_group(f"jobwarden_recap_{latest['time']}")
+        names = [str(entry["host"]) for entry in latest["entries"]]
+        for name, entry in zip(names, latest["entries"]):
             if inventory.get_host(name) is None:
                 inventory.add_host(name, inventory.add_group(ADDED_GROUP))
+            if name != CONTROLLER:  # in a group, it would stop being the implicit localhost
+                inventory.add_host(name, group)
             manager.set_host_variable(name, "jobwarden_entry", entry)
-        if ADDED_GROUP in inventory.groups:
-            inventory.reconcile_inventory()
-        return [str(entry["host"]) for entry in latest["entries"]]
+        inventory.reconcile_inventory()
+        return [group, CONTROLLER] if CONTROLLER in names else [group]

@@ -111,7 +111,12 @@ class FleetAction(DeliveringAction):
             return super().hand_over(result, answer)
         entries = recap.ending_with(answer, result, self.task_vars["inventory_hostname"])
         stats = {"data": self.artifacts(result), "per_host": False, "aggregate": False}
-        return {**result, "failed": False, "recap": {"time": time.time(), "entries": entries}, "ansible_stats": stats}
+        return {
+            **result,
+            "failed": False,
+            "recap": {"time": time.time_ns(), "entries": entries},
+            "ansible_stats": stats,
+        }
 
     def outcome_fields(self, result: Result) -> dict[str, Any]:
         """What every artifact has."""

@@ -71,7 +71,7 @@ class Inventory:
     def sources(self) -> Sources:
         """Where a playbook's options can come from."""
         variables = self.variables
-        nodes = {name: variables.own(name) for name in self._nodes if self._is_in_limit(name)}
+        nodes = {name: variables.own(name) for name in self.hosts_to_visit() or ()}
         return Sources(variables.caller, variables.typed, variables.own(CONTROLLER), variables.own(self.head), nodes)
 
     # The limit

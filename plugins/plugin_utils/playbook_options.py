@@ -58,7 +58,7 @@ class Sources(NamedTuple):
     typed: Collection[str]  # those of the caller's names that were written for this run
     controller: Variables  # the inventory's variables for localhost, which are mostly those of the group `all`
     head: Variables
-    nodes: Mapping[str, Variables]  # of each compute host within the limit
+    nodes: Mapping[str, Variables]  # of each compute host within the limit, and each other host that the limit picks
 
 
 class Chosen(NamedTuple):

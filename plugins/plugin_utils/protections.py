@@ -16,7 +16,7 @@ from ..module_utils.errors import UsageError
 from ..module_utils.hostlist import fold
 from ..module_utils.leftovers.brakes import Brakes
 from ..module_utils.text import shorten
-from .near_misses import PREFIX
+from .near_misses import PREFIX, refuse_in_inventory
 from .option_specs import Spec, convert, is_blank
 
 Variables = Mapping[str, Any]
@@ -40,6 +40,7 @@ NAMES = (*LIMITS, *EXEMPTIONS)
 
 def brakes(given: Variables, entries: Mapping[str, Variables], min_age: float = 0) -> Brakes:
     """The brakes of one machine, from the caller's options and the variables of each entry that means the machine."""
+    refuse_in_inventory(set().union(*entries.values()), NAMES)
     defaults = _defaults(min_age)
     limits = {name: _limit(name, defaults[name], given, entries) for name in LIMITS}
     exemptions: dict[str, Any] = {}

@@ -33,7 +33,12 @@ def test_no_slip_destroys_anything(cluster):
     before = left(cluster)
     precious = cluster.write("/tmp/precious", "as it was")
     foreign = f"{PLAIN}[all:vars]\nreport={precious}\nhtml={precious}\nmin_age=0\nstrays=kill\nall_jobs=true\n"
+    outside_compute = "[compute]\nnode1\n[gpu]\nnode2 dry_run=true\n"
+    assert "would end 2" in play(cluster, "sweep_orphans", "min_age=0", outside_compute, "--limit", "node1,gpu").stdout
+    # As AWX hands an artifact to the next step of a workflow.
+    step = f"job: '{{{{ jobwarden_sweep.stuck_jobs }}}}'\njobwarden_sweep:\n  stuck_jobs:\n  - !unsafe '{job}_1'\n"
     for name, typed, inventory, status, words in [
+        ("cleanup_job", "@" + cluster.write("/tmp/step.yml", step), PLAIN, 0, f"job {job}_1"),
         ("cleanup_job", f"job={job} dry_run=true", foreign, 0, "Would delete 1 job"),
         ("cleanup_job", f"job={job} user=bob", PLAIN, 2, "Did you mean owner?"),
         ("cleanup_job", f"job={job} dry_run", PLAIN, 2, "NAME=VALUE"),
@@ -120,11 +125,12 @@ def test_empty_slice_succeeds_and_sweeps_nothing(cluster, inventory):
 def test_answer_is_last_after_four_banners_and_awx_is_logged(cluster):
     job = cluster.start_mpi("slurm", LEAK, nodes=3)
     typed = f"job={job},9876 awx_job_id=41 awx_user_name=dana"
-    done = play(cluster, "cleanup_job", typed, env={"ANSIBLE_SHOW_CUSTOM_STATS": "1"}).stdout
+    node_named_as_a_group = f"{PLAIN}[node3]\nbystander\n"
+    done = play(cluster, "cleanup_job", typed, node_named_as_a_group, env={"ANSIBLE_SHOW_CUSTOM_STATS": "1"}).stdout
     shown, _, artifacts = done.partition("CUSTOM STATS")
     banners = re.split(r"(?m)^(?:PLAY|TASK) .*\*$", shown)[1:]
     assert len(banners) == 5 and "Deleted 1 job" in banners[3]
-    assert recap(shown)["node3"]["changed"] == 1
+    assert (recap(shown)["node3"]["changed"], "bystander" in shown) == (1, False)
     artifact = json.loads(artifacts[artifacts.index("{") :])["jobwarden_cleanup"]
     assert (artifact["jobs"], artifact["not_found"]) == ([job], ["9876"])
     logged = cluster.run("cat /var/log/jobwarden/*.jsonl").stdout.splitlines()

@@ -52,6 +52,11 @@ def test_protection_that_cannot_be_read_is_refused(entry):
         brakes({}, entry)
 
 
+def test_misspelt_protection_of_an_alias_is_refused():
+    with pytest.raises(UsageError, match="Did you mean jobwarden_exempt_users"):
+        brakes({}, {"jobwarden_force": True}, {"jobwarden_exempt_user": "alice"})
+
+
 def test_notes_name_the_hosts_where_a_value_does_not_hold():
     hosts = {"node1": {"strays": "kill"}, "node2": {"strays": "kill", "min_age": 600}, "node3": {"strays": "report"}}
     assert protections.notes({"min_age": 0}, hosts, 60) == [
