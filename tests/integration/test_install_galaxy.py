@@ -8,7 +8,7 @@ import pytest
 import yaml
 from ansible.constants import DOCUMENTABLE_PLUGINS
 
-from tests.integration.awx_stand_in import extra_vars
+from tests.integration.awx_launches import extra_vars
 from tests.integration.cleaning import LEAK, leak, left, ranks, recap
 from tests.integration.installing import (
     INSTALLS,
@@ -90,7 +90,7 @@ def test_ranks_are_listed_and_the_job_is_cleaned_up(controller, cluster):
     listed = controller.report("list_ranks", "-e", f"job={job}")["ranks"]
     assert {(row["host"], row["pid"]) for row in listed} == {(rank.host, rank.pid) for rank in ranks(cluster)}
 
-    answers = cluster.write("/tmp/answers.yml", extra_vars({}, job=job, owner="", grace=""))
+    answers = cluster.write("/tmp/answers.yml", extra_vars({}, {"job": job, "owner": "", "grace": ""}))
     done = controller.play("cleanup_job", "-e", f"@{answers}", "-u", "carol", "--become")
     assert left(cluster) == set()
     assert recap(done.stdout)["node2"]["changed"] == 1
