@@ -13,6 +13,8 @@ from tests.lab.cluster import ROOT, Cluster
 from .timing import Figure, faster
 
 JOBS = 100_000
+# What comes before a plain job's number, and what follows it.
+ROW = {"openpbs": r"(^Job Id: )\d+(\..*?\n\n)", "torque": r"(<Job><Job_Id>)\d+(\..*?</Job>)"}
 
 
 def run(options):
@@ -38,7 +40,7 @@ def recorded_listing(name, jobs):
     command, parse = (pbs.LISTING, pbs.parse_listing) if name == "openpbs" else (torque.LISTING, torque.parse_listing)
     replies = json.loads((ROOT / f"tests/recorded/{name}.json").read_text())["replies"]
     text = "".join(replies[" ".join(command.argv)]["stdout"])
-    rows = re.findall(r"(^Job Id: |<Job><Job_Id>)\d+(\..*?(?:\n\n|</Job>))", text, re.DOTALL | re.MULTILINE)
+    rows = re.findall(ROW[name], text, re.DOTALL | re.MULTILINE)
     text = "".join(f"{opening}{n}{rest}" for n, (opening, rest) in zip(range(jobs), itertools.cycle(rows)))
     text = text if name == "openpbs" else f"<Data>{text}</Data>"
     assert len(parse(text)) == jobs
