@@ -149,7 +149,8 @@ def process_problems(plan: Plan, results: Results) -> list[Problem]:
             cause = "would not die" if signals else "could not be signalled"
             found.append(Problem(f"{describe(finding.process)}{job} {cause}.", host))
         elif finding.verdict is Verdict.UNREAD:
-            found.append(Problem(f"{describe(finding.process)} could not be judged: {finding.why}.", host))
+            job = f" of job {finding.run}" if finding.run else ""
+            found.append(Problem(f"{describe(finding.process)}{job} could not be judged: {finding.why}.", host))
     return found
 
 

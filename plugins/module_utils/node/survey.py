@@ -186,7 +186,7 @@ def _stuck(pids: Sequence[int]) -> set[int]:
 
 def _with_wait_channels(processes: list[Process], stuck: Container[int]) -> list[Process]:
     for index, process in enumerate(processes):
-        if process.state == "D":
+        if process.state == "D" or process.traits.supervises:
             processes[index] = process._replace(wait_channel=proc.wait_channel(process.pid), stuck=process.pid in stuck)
     return processes
 
