@@ -8,17 +8,25 @@ ROOT := $(filter 0,$(shell id -u))
 ISOLATE := $(if $(ROOT),unshare --pid --fork --mount-proc --kill-child tini --)
 export PATH := $(BIN):$(PATH)
 
-.PHONY: quick test test-all lab lint lint-python demo bench sandbox dist
+.PHONY: quick test test-all test-guest lab lint lint-python demo bench sandbox dist
 
 # Needs no root and installs no system package.
 quick: lint-python
 	$(BIN)/pytest -q -n auto -m 'not slow and not installs' tests/unit
 
-test-all: SELECTION := -m ''
-test test-all: .venv/test-tools
+test: .venv/test-tools
 	$(MAKE) --no-print-directory --jobs 2 --output-sync lint lab
 	$(BIN)/python -m compileall -q plugins
 	$(ISOLATE) $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(SELECTION)
+
+test-all:
+	$(MAKE) --no-print-directory test SELECTION="-m ''"
+	$(MAKE) --no-print-directory test-guest
+
+# Version 2 cgroups and NFS, on an emulated machine.
+test-guest: .venv/test-tools
+	$(BIN)/python -m compileall -q plugins tests
+	tests/lab/guest.sh pytest tests/guest
 
 # The classic cluster's packages, and the current cluster's image.
 lab:

@@ -30,6 +30,7 @@ PriorityWeightAge=1000
 PriorityWeightJobSize=1000
 ReturnToService=2
 KillWait=2
+UnkillableStepTimeout=60
 MessageTimeout=$((10 * ${LAB_PATIENCE:-1}))
 NodeName=node[1-$1] CPUs=32
 PartitionName=batch Nodes=ALL Default=YES State=UP
