@@ -13,7 +13,8 @@ ON_NODE1 = {
     "torque": ("-l", "nodes=node1"),
     "lsf": ("-m", "node1"),
 }
-ONE_PORT = "export MPIEXEC_PORT_RANGE=50000:50100"  # as sites with firewalls do; every launch then gets the first
+# As sites with firewalls do; every launch then gets the first. job.sh says why the other variable must go.
+ONE_PORT = "export MPIEXEC_PORT_RANGE=50000:50100; unset HYDRA_LAUNCHER_EXTRA_ARGS"
 MPI_DAEMON = r"^\S*(orted|prted|hydra_pmi_proxy) "
 MPI_LAUNCHER = r"^\S*(mpirun\S*|prterun) "
 NOT_SSHD = r"^(?!sshd(-session|-auth)?: [^/]|.* -I -S -c )"

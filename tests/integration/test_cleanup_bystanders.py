@@ -21,6 +21,8 @@ from tests.integration.cleaning import (
 )
 from tests.lab.cluster import wait_until
 
+pytestmark = pytest.mark.on("current", "classic")
+
 
 def exports(scheduler, job):
     return " ".join(f"{name}={value}" for name, value in job_variables(scheduler, job).items())
@@ -36,6 +38,7 @@ def test_same_users_other_job_is_untouched(cluster, scheduler, recipe):
     assert results(result, "stray") == set()
 
 
+@pytest.mark.on("classic")  # Open MPI 5 gives ranks no such URI
 def test_launch_with_the_same_pmix_namespace_is_untouched(cluster):
     job = cluster.start_mpi("gridengine", "openmpi selfssh plain")
     (rank,) = ranks(cluster, hosts=["node2"])
@@ -47,6 +50,7 @@ def test_launch_with_the_same_pmix_namespace_is_untouched(cluster):
     assert left(cluster) == {twin}
 
 
+@pytest.mark.on("classic", "current")
 def test_extra_group_counts_only_for_the_jobs_own_processes(cluster):
     cluster.run(
         "setsid -f setpriv --reuid alice --regid alice --groups $(seq -s, 65400 65500) sleep 601 &>/dev/null", "node1"
@@ -106,6 +110,7 @@ def test_mpirun_by_hand_in_a_login_is_spared_on_every_host(cluster, scheduler):
     assert ranks(cluster) == by_hand
 
 
+@pytest.mark.on("classic")  # with cgroups, Slurm itself kills it
 def test_tmux_started_inside_the_job_is_spared_and_reported(cluster):
     job = serial(cluster, "slurm", "tmux new -d 'exec -a window sleep 600'")
     window = named(cluster, "window")
@@ -113,6 +118,7 @@ def test_tmux_started_inside_the_job_is_spared_and_reported(cluster):
     assert window <= left(cluster)
 
 
+@pytest.mark.on("classic")  # with cgroups, Slurm itself kills them
 def test_daemons_restarted_from_a_root_job_and_their_later_jobs_are_spared(cluster):
     restart = "kill $(pgrep -x sge_execd); while pgrep -x sge_execd; do sleep 0.1; done; sge_execd"
     roots = serial(cluster, "slurm", restart, user="root")
@@ -182,6 +188,7 @@ def test_ssh_session_that_submitted_the_job_is_spared(cluster):
     assert left(cluster) == own
 
 
+@pytest.mark.on("classic", "current")
 def test_grid_engine_epilog_runs_to_its_end(cluster):
     epilog = "#!/bin/bash\ntouch ~/epilog.started\nuntil [[ -e ~/epilog.go ]]; do sleep 0.05; done\ntouch ~/epilog.done"
     with cluster.temporary("/srv/bin/epilog", epilog):

@@ -4,33 +4,41 @@ import signal
 
 import pytest
 
-from tests.integration.cleaning import clean, hosts_of, left, places, ranks, results
-from tests.lab.cluster import wait_until
+from tests.integration.cleaning import MPI_DAEMON, clean, hosts_of, left, places, ranks, results
+from tests.lab.cluster import SCHEDULERS, wait_until
 
-BOTH = [
-    "mpich ssh setsid",
-    "mpich ssh daemon",
-    "mpich ssh forker",
-    "mpich ssh pidns",
-    "mpich selfssh noterm",
-    "openmpi ssh daemon",
-    "openmpi ssh forker",
-    "openmpi selfssh plain",
-    "openmpi selfssh stop",
-    "openmpi selfssh envi",
-    "lam ssh plain",
-    "lam ssh noterm",
-    "lam ssh stop",
-]
+pytestmark = pytest.mark.on("current", "classic")
+
+# Each of these leaks under both schedulers. `make test` runs it under those named, and `make test-all` under both.
+BOTH = {
+    "mpich ssh setsid": "gridengine slurm",
+    "mpich ssh daemon": "slurm",
+    "mpich ssh forker": "gridengine",
+    "mpich ssh pidns": "slurm",
+    "mpich selfssh noterm": "slurm",
+    "openmpi ssh daemon": "gridengine slurm",
+    "openmpi ssh forker": "slurm",
+    "openmpi selfssh plain": "gridengine slurm",
+    "openmpi selfssh stop": "gridengine",
+    "openmpi selfssh envi": "gridengine slurm",
+    "lam ssh plain": "gridengine",
+    "lam ssh noterm": "slurm",
+    "lam ssh stop": "gridengine",
+}
+WITHOUT_CGROUPS = pytest.mark.on("classic")
 RECIPES = [
-    *((scheduler, recipe, "loose") for scheduler in ("gridengine", "slurm") for recipe in BOTH),
+    *(
+        pytest.param(scheduler, recipe, "loose", marks=[] if scheduler in usual else [pytest.mark.slow])
+        for scheduler in SCHEDULERS
+        for recipe, usual in BOTH.items()
+    ),
     ("gridengine", "mpich native daemon", "tight"),
-    ("slurm", "openmpi srun daemon", ""),
-    ("slurm", "openmpi native daemon", ""),
-    ("slurm", "mpich srun daemon", ""),
-    ("slurm", "mpich native daemon", ""),
+    pytest.param("slurm", "openmpi srun daemon", "", marks=WITHOUT_CGROUPS),
+    pytest.param("slurm", "openmpi native daemon", "", marks=WITHOUT_CGROUPS),
+    pytest.param("slurm", "mpich srun daemon", "", marks=WITHOUT_CGROUPS),
+    pytest.param("slurm", "mpich native daemon", "", marks=WITHOUT_CGROUPS),
 ]
-TIDY = "for n in node{1..4}; do ssh $n 'rm -rf /tmp/{ompi.,lam-}* /dev/shm/vader*; ipcrm -a'; done"
+TIDY = "for n in node{1..4}; do ssh $n 'rm -rf /tmp/{ompi.,prte,lam-}* /dev/shm/*_segment.*; ipcrm -a'; done"
 
 
 def start_twins(cluster, scheduler, recipe, pe="loose", before="", ranks_per_host=1):
@@ -73,7 +81,7 @@ def test_ranks_under_hung_daemons_are_cleaned(cluster, scheduler, mpi):
     job, twin = start_twins(cluster, scheduler, f"{mpi} ssh plain")
     for user, its in (("alice", job), ("bob", twin)):
         remote = hosts_of(cluster, scheduler, its)[1:]
-        cluster.signal(cluster.processes(user, r"^\S*(orted|hydra_pmi_proxy) ", remote), signal.SIGSTOP)
+        cluster.signal(cluster.processes(user, MPI_DAEMON, remote), signal.SIGSTOP)
     assert_only_the_plain_delete_leaks(cluster, scheduler, job, twin)
 
 
@@ -87,6 +95,7 @@ def test_process_with_no_evidence_is_a_stray_that_lives_and_fails_nothing(cluste
     assert results(result, "stray") >= places(helpers)
 
 
+@pytest.mark.on("classic", "current")
 def test_term_comes_first_and_kill_only_for_those_that_ignore_it(cluster):
     obedient = cluster.start_mpi("gridengine", "mpich ssh setsid")
     assert {tuple(row["signals"]) for row in clean(cluster, "gridengine", obedient)["processes"]} == {("TERM",)}
@@ -100,7 +109,7 @@ def test_term_comes_first_and_kill_only_for_those_that_ignore_it(cluster):
 
 
 def mpi_files(cluster, user):
-    names = "-name 'vader_segment.*' -o -name 'jf.*' -o -name 'pid.*' -o -name 'lam-*@*'"
+    names = "-name '*_segment.*' -o -name 'prte*.*' -prune -o -name 'jf.*' -o -name 'pid.*' -o -name 'lam-*@*'"
     listing = f"find /tmp /dev/shm -user {user} \\( {names} \\); ipcs | grep {user} | grep -v dest"
     return [line for host in cluster.nodes for line in cluster.run(listing, host, check=False).stdout.splitlines()]
 
@@ -119,6 +128,7 @@ def test_shared_memory_and_session_files_go_too(cluster, scheduler, recipe):
     assert cluster.queue(scheduler)[twin] in "Rrt"
 
 
+@pytest.mark.on("classic", "current")
 def test_lams_segments_go_even_when_grid_engine_has_removed_their_registry_first(cluster):
     cluster.run(TIDY)
     job = cluster.start_mpi("gridengine", "lam ssh noterm", before="export LAM_TRANSPORT=sysv", ranks_per_host=2)
@@ -129,6 +139,7 @@ def test_lams_segments_go_even_when_grid_engine_has_removed_their_registry_first
     assert mpi_files(cluster, "alice") == []
 
 
+@pytest.mark.on("classic")  # the current cluster's /proc/sys is read-only
 def test_ids_from_a_lam_in_another_ipc_namespace_remove_nothing_of_the_hosts(cluster):
     # Its ids begin at 0, and the host's are made to.
     for kind, call in (("shm", "shmget(0, 4096, 0o600)"), ("sem", "semget(0, 1, 0o600)")):

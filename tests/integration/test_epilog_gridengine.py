@@ -7,6 +7,7 @@ from tests.integration.deploying import JOBWARDEN, apply, logged
 from tests.lab.cluster import wait_until
 
 LAB = {"nodes": 2, "schedulers": "gridengine"}
+pytestmark = pytest.mark.on("classic", "current")
 SITE = {"scheduler": "gridengine", "jobwarden_enforce": True, "epilog_configure": True}
 OWN_EPILOG = '#!/bin/sh\necho "$*" >>"$HOME/ran"\nexit "${EPILOG_STATUS:-0}"\n'
 SETTING = "NONE,[node2=/srv/bin/own for $job_id]"

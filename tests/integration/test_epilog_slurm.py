@@ -7,7 +7,8 @@ from tests.integration.cleaning import LEAK, job_variables, left, plant, ranks
 from tests.integration.deploying import JOBWARDEN, apply, logged, refusal
 from tests.lab.cluster import wait_until
 
-LAB = {"nodes": 2, "schedulers": "slurm"}
+LAB = {"nodes": 2, "schedulers": "slurm", "proctrack": "linuxproc", "configless": "no"}
+pytestmark = pytest.mark.on("classic", "current")
 # node2 enforces; node1 only reports.
 SITE = {"groups": "[strict]\nnode2 jobwarden_enforce=true\n", "scheduler": "slurm"}
 OWN_EPILOG = '#!/bin/sh\necho "$SLURM_JOB_ID ${0##*/}" >>/tmp/ran\ntest ! -e "/tmp/fail-${0##*/}"\n'
@@ -144,6 +145,7 @@ def test_sites_own_epilog_still_drains_the_node_when_it_fails(cluster):
     assert own_epilogs(cluster, job) == ["b"]
 
 
+@pytest.mark.on("classic")  # a Slurm that takes several Epilog lines has nothing chained
 def test_script_stays_until_the_scheduler_is_unhooked_on_every_host(cluster, hooked):
     assert "Epilog=/srv/bin/epilog.d/*" in refusal(cluster, "epilog", state="absent", **SITE)
     unhook = {"state": "absent", "epilog_configure": True, **SITE}

@@ -13,6 +13,8 @@ from tests.integration.stand_in import COMMANDS
 from tests.lab.cluster import ROOT, wait_until
 
 LAB = {"nodes": 1}
+pytestmark = pytest.mark.on("classic")  # Open MPI 5 does not start under the stand-ins
+RELEASES = {"slurm": pytest.mark.on("current", "classic"), "gridengine": pytest.mark.on("classic", "current")}
 AWKWARD = ["a b", "", "it's", '"q"', "$HOME `id` *", "x\n#$ -N y\n#SBATCH -J y\n# @ queue\n#BSUB -J y", "\\", "é\udce9"]
 
 
@@ -42,7 +44,7 @@ class Desk:
         return self.cluster.run(command, check=False, user="alice", env=self.env)
 
 
-@pytest.fixture(params=NAMES)
+@pytest.fixture(params=[pytest.param(name, marks=RELEASES.get(name, ())) for name in NAMES])
 def desk(request, cluster):
     return Desk(cluster, request.param)
 
@@ -95,8 +97,10 @@ def test_ranks_names_the_job_and_a_sweep_finds_what_it_left(desk):
     desk.run("touch", f"go.{desk.scheduler}")
     desk("jobs", "--wait", "--wait-timeout=60", job)
     orphans = [row["pid"] for row in desk(*sweep, user="root")["processes"] if row["verdict"] == "member"]
-    # Grid Engine ends the daemon itself. This Moab's ids differ from its manager's, as a live child job's would.
-    assert orphans == ([] if desk.scheduler in ("gridengine", "moab") else [daemon.pid])
+    # Grid Engine ends the daemon itself, and so does a Slurm with cgroups. This Moab's ids differ from its manager's,
+    # as a live child job's would.
+    has_cgroups = desk.cluster.release == "current"
+    assert orphans == ([] if has_cgroups or desk.scheduler in ("gridengine", "moab") else [daemon.pid])
 
 
 def test_refused_job_leaves_nothing(desk):

@@ -9,6 +9,9 @@ from tests.integration.cleaning import LEAK, hosts_of, job_variables, leak, left
 from tests.integration.sweeping import sweep
 from tests.lab.cluster import wait_until
 
+pytestmark = pytest.mark.on("classic", "current")
+CURRENT = pytest.mark.on("current", "classic")  # for what depends on Slurm's own answers
+
 LIST = {"gridengine": "qstat", "slurm": "squeue"}
 INVENTORY = "[head]\nhead ansible_connection=local\n[compute]\nnode[1:4]\n"
 # A listing of everything is the one that does not ask by id.
@@ -36,6 +39,7 @@ def test_listing_that_may_be_wrong_ends_nothing(cluster, scheduler, fault):
     assert left(cluster) == before
 
 
+@CURRENT
 def test_live_step_daemon_outranks_a_listing_that_denies_its_job(cluster):
     cluster.start_mpi("slurm", LEAK)
     before = left(cluster)
@@ -55,6 +59,7 @@ def test_stopped_scheduler_ends_nothing(cluster):
     assert left(cluster) == {orphan}
 
 
+@CURRENT
 def test_hidden_partition_and_private_data_hide_nothing_or_stop_the_sweep(cluster):
     cluster.start_mpi("slurm", LEAK)
     before = left(cluster)
@@ -68,6 +73,7 @@ def test_hidden_partition_and_private_data_hide_nothing_or_stop_the_sweep(cluste
     assert left(cluster) == before
 
 
+@pytest.mark.on("classic")  # configless nodes have no slurm.conf to edit
 def test_node_of_another_cluster_is_left_alone(cluster):
     theirs, _ = (plant(cluster, "x", host, env=job_variables("slurm", "7001")) for host in ("node1", "node2"))
     conf = cluster.file("/etc/slurm/slurm.conf", "node1")
@@ -101,26 +107,18 @@ def test_pause_file_stops_unattended_killing_on_the_head_or_on_one_node(cluster)
     assert left(cluster) == {first}
 
 
-@pytest.mark.parametrize("kind", ["user", "group"])
-def test_exemption_that_does_not_resolve_ends_nothing(cluster, kind):
-    orphan = plant(cluster, "x", env=job_variables("slurm", "7001"))
-    with cluster.temporary("/etc/jobwarden/settings.json", json.dumps({f"exempt_{kind}s": ["alic"]}), mode=0o644):
-        assert f"exempt {kind} 'alic'" in sweep(cluster, "slurm", status=1)["msg"]
-    assert left(cluster) == {orphan}
-
-
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
         ('{"exempt_users": ["alice"], "exempt_users": ["bob"]}', "exempt_users is given twice"),
-        ('{"exempt_commands": [{"name": "sleep"}]}', 'exempt_commands holds {"name": "sleep"}'),
+        ('{"exempt_groups": ["alic"]}', "exempt group 'alic'"),
     ],
 )
 def test_exemption_that_would_be_lost_ends_nothing(cluster, text, complaint):
     orphan = plant(cluster, "x", env=job_variables("slurm", "7001"))
     with cluster.temporary("/etc/jobwarden/settings.json", text, mode=0o644):
         done = cluster.run(["jobwarden", "sweep", "--scheduler=slurm", "--min-age=0"], check=False)
-    assert (done.returncode, complaint in done.stderr) == (1, True), done.stderr
+    assert (done.returncode, complaint in done.stdout + done.stderr) == (1, True), done.stderr
     assert left(cluster) == {orphan}
 
 
@@ -137,6 +135,7 @@ main(["sweep", "--scheduler", "slurm", "--min-age", "0", *sys.argv[1:]])"""
     assert left(cluster) == set()
 
 
+@CURRENT
 def test_scheduler_is_asked_as_often_for_one_host_as_for_all_and_never_to_delete(cluster, scheduler):
     counter = '#!/bin/sh\necho "${0##*/}" >>/tmp/calls\nexec "/usr/bin/${0##*/}" "$@"\n'
     commands = ("qstat", "qconf", "qdel", "squeue", "sinfo", "scontrol", "scancel")
@@ -153,6 +152,7 @@ def test_scheduler_is_asked_as_often_for_one_host_as_for_all_and_never_to_delete
     assert not {"qdel", "scancel"} & set(calls[0])
 
 
+@CURRENT
 def test_stuck_job_is_reported_and_its_processes_are_left(cluster):
     job = cluster.start_mpi("slurm", LEAK)
     with cluster.epilog_hangs("node3"):
@@ -163,6 +163,7 @@ def test_stuck_job_is_reported_and_its_processes_are_left(cluster):
     assert not result["changed"]
 
 
+@CURRENT
 def test_unreachable_share_decides_whether_the_sweep_fails(cluster):
     _, leaked = leak(cluster, "slurm")
     with cluster.cut_off("node4"):

@@ -22,6 +22,8 @@ from tests.integration.cleaning import (
 from tests.integration.sweeping import launch_by_hand, orphan_a_launch, sweep
 from tests.lab.cluster import wait_until
 
+pytestmark = pytest.mark.on("current", "classic")
+
 
 @pytest.mark.parametrize("recipe", [LEAK, "lam ssh noterm"])
 def test_orphans_go_while_their_owners_other_jobs_run_on_the_same_nodes(cluster, scheduler, recipe):
@@ -163,6 +165,7 @@ def test_newborn_are_spared_by_default(cluster):
     assert left(cluster) == leaked
 
 
+@pytest.mark.on("classic", "current")
 @pytest.mark.parametrize(
     "exemption",
     [
@@ -200,7 +203,7 @@ exec /usr/bin/ssh "$@"
     result = sweep(cluster, "slurm")
     assert left(cluster) == set()
     assert {row["job"] for row in result["processes"]} == {job}
-    assert not cluster.run("ls /dev/shm/vader_segment.*", "node4", check=False).stdout
+    assert not cluster.run("ls /dev/shm/*_segment.*", "node4", check=False).stdout
     assert not cluster.run("ls /var/lib/jobwarden/surveys/*.json", check=False).stdout
 
 
@@ -214,6 +217,7 @@ def test_overlapping_sweeps_and_cleanups_are_harmless(cluster):
     assert (left(cluster), left(cluster, "bob")) == (set(), alive)
 
 
+@pytest.mark.on("classic")  # under systemd, /dev cannot be moved
 def test_gpu_devices_are_reported(cluster):
     # The host gets a /dev of its own, with a stand-in for a GPU.
     private = "mount -t tmpfs dev /mnt; cp -a /dev/{null,zero,urandom,tty,fd,std*,ptmx} /mnt; mkdir /mnt/{shm,pts}"
@@ -266,6 +270,7 @@ def test_sweep_of_one_owner_leaves_anothers_interrupted_cleanup_for_later(cluste
     assert left(cluster) == set()
 
 
+@pytest.mark.on("classic")  # with cgroups, Slurm itself ends what the earlier run left
 def test_slice_ends_the_earlier_run_of_a_job_that_now_runs_elsewhere(cluster):
     job = serial(cluster, "slurm", "[[ $SLURM_RESTART_COUNT ]] || setsid -f bash -c 'exec -a earlier sleep 600'")
     named(cluster, "earlier")
@@ -278,6 +283,7 @@ def test_slice_ends_the_earlier_run_of_a_job_that_now_runs_elsewhere(cluster):
     assert {process.host for process in left(cluster)} == {"node2"}
 
 
+@pytest.mark.on("classic", "current")
 def test_run_that_is_being_rescheduled_is_alive_while_its_shepherd_is(cluster):
     job = cluster.start_mpi("gridengine", "mpich ssh plain", "-r", "y", "-notify", before="trap '' USR1 USR2")
     wait_until(lambda: cluster.queue("gridengine")[job] == "r", "it to run")
