@@ -1,4 +1,4 @@
-"""Each workload in a job of its own, under each way of cleaning. With -s, it prints the rows of docs/testing.md's table."""
+"""Each workload in a job of its own, under each way of cleaning. With -s, it prints the table of docs/testing.md."""
 
 import contextlib
 import sys
