@@ -285,6 +285,10 @@ def test_schedules_tell_of_a_leak_in_its_slice_and_end_it_where_enforced(cluster
     done = launch.by_schedule(declared.template("sweep enforced hosts", "schedules"))
     assert (done.status, left(cluster)) == ("successful", set())
     assert done.stats["changed"].keys() == {"node2"}
+    signals = cluster.jobwarden("history", "--job", job)["entries"]
+    assert {row["by"] for row in signals} == {f"AWX job {done.number} (schedule jobwarden: sweep enforced hosts)"}
+    sightings = map(json.loads, cluster.file("/var/log/jobwarden/leaks.jsonl").read_text().splitlines())
+    assert [entry["ended"] for entry in sightings if entry["job"] == job] == [False, True]
 
 
 def test_notification_for_a_webhook_is_json_whatever_the_reason():
