@@ -58,6 +58,7 @@ def test_sweep_visits_each_machine_once_and_names_those_that_are_down_or_off(clu
     assert [(row["host"], row["pid"]) for row in result["processes"]] == [("gpu1", orphan.pid)]
     assert [result["hosts"][key] for key in ("reached", "down", "off")] == [["gpu1", "gpu2"], ["lost"], ["cloud1"]]
     assert "lost: known to be down (fan), and not checked." in result["notes"]
+    assert result["summary"].startswith("Reached 2 of 2 hosts (1 more known to be down)")
     # This inventory knows one machine by its hostname, and the other by its address.
     address = cluster.run("getent hosts node2").stdout.split()[0]
     inventory = cluster.write("/tmp/hosts", f"[compute]\nnode1\nsecond ansible_host={address}\n", mode=0o644)

@@ -26,6 +26,8 @@ _COUNTS = {
     "hosts_reached": "Hosts that were swept",
     "hosts_unreachable": "Hosts that did not answer",
     "hosts_failed": "Hosts that answered and could not be swept",
+    "hosts_down": "Hosts that the scheduler knows to be down, and that did not answer",
+    "hosts_off": "Hosts that are powered down",
 }
 _HELD = {
     "cpu_seconds": "CPU time used by the orphans and strays found",

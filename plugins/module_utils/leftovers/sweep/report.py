@@ -20,6 +20,7 @@ from .options import SweepOptions
 from .search import Search
 
 VERSION = 1
+_COUNTED_HOSTS = ("asked", "reached", "unreachable", "failed", "down", "off")
 
 
 class Account(NamedTuple):
@@ -203,7 +204,7 @@ def _counts(found: Mapping[str, Any]) -> dict[str, int]:
         "files_removed": sum(row["result"] == REMOVED for row in found["files"]),
         "stuck_jobs": len(found["stuck"]),
         "stuck_processes": len(found["stuck_processes"]),
-        **{f"hosts_{key}": len(found["hosts"][key]) for key in ("asked", "reached", "unreachable", "failed")},
+        **{f"hosts_{key}": len(found["hosts"][key]) for key in _COUNTED_HOSTS},
     }
 
 
@@ -213,6 +214,8 @@ def _summary(found: Mapping[str, Any]) -> str:
     if counts["stuck_processes"]:
         kinds.append(count(counts["stuck_processes"], "stuck process", "stuck processes"))
     parts = [f"Reached {counts['hosts_reached']} of {count(counts['hosts_asked'], 'host')}"]
+    if counts["hosts_down"]:
+        parts[0] += f" ({counts['hosts_down']} more known to be down)"
     parts += [f"found {' and '.join(kinds)}"] if kinds else []
     return ", ".join(parts + (report.deeds(found) or ["ended nothing"])) + "."
 
