@@ -16,7 +16,7 @@ from typing import Any
 
 from ..errors import JobwardenError
 from ..query import apply, compile_query
-from ..text import printable
+from ..text import on_terminal, printable
 
 _SCHEDULER_HELP = "by default, the one that is set up here. moab, loadleveler and lsf have never been run for real"
 
@@ -55,7 +55,17 @@ def show(arguments: argparse.Namespace, result: Mapping[str, Any], lines: Callab
         if arguments.query and result.get("failed"):  # the query may have left the reason out
             print(f"jobwarden: {result.get('msg', 'failed')}", file=sys.stderr)
     else:
-        sys.stdout.writelines(f"{line}\n" for line in lines())
+        with _as_stdout_allows():
+            sys.stdout.writelines(f"{line}\n" for line in lines())
+
+
+def _as_stdout_allows() -> contextlib.AbstractContextManager[None]:
+    if not sys.stdout.isatty():
+        return contextlib.nullcontext()
+    import shutil
+
+    has_colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM", "dumb") != "dumb"
+    return on_terminal(shutil.get_terminal_size().columns, has_colour)
 
 
 def exit_status(result: Mapping[str, Any]) -> int:

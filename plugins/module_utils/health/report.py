@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..leftovers.report import paragraphs, problem_lines
-from ..text import printable, shorten, size, span, table
+from ..text import coloured, printable, shorten, shorten_command, size, span, table
 
 _HEADER = ("PID", "CPU%", "MEMORY", "GPUS", "AGE", "S", "WAITS IN", "COMMAND")
 
@@ -18,7 +18,12 @@ def lines(result: Mapping[str, Any]) -> list[str]:
     """Its state, its processes under their headings, and the verdict last."""
     reason = f" ({result['reason']})" if result["reason"] else ""
     state = printable(f"{result['host']}: {result['state'] or 'state not known'}{reason}")
-    closing = [*result["notes"], *_next_step(result), *problem_lines(result["problems"]), printable(result["summary"])]
+    closing = [
+        *result["notes"],
+        *_next_step(result),
+        *problem_lines(result["problems"]),
+        coloured(printable(result["summary"]), result["verdict"]),
+    ]
     return paragraphs([[state], _processes(result), closing])
 
 
@@ -34,11 +39,8 @@ def _processes(result: Mapping[str, Any]) -> list[str]:
     groups: dict[str, list[Row]] = {}
     for row in result["processes"]:
         groups.setdefault(_heading(row, jobs), []).append(row)
-    # One table for all, so that the columns line up from group to group.
-    header, *laid_out = table(_HEADER, [_cells(row) for some in groups.values() for row in some], right=_HEADER[:5])
-    shown, rest = [header] if groups else [], iter(laid_out)
-    for heading, some in groups.items():
-        shown += [printable(heading), *(next(rest) for _ in some)]
+    rows = [row for heading, some in groups.items() for row in (heading, *map(_cells, some))]
+    shown = table(_HEADER, rows, right=_HEADER[:5]) if rows else []
     with_processes = {row["job"] for row in result["processes"]}
     idle = [job for job in jobs.values() if job["job"] not in with_processes]
     return shown + [printable(f"{_job_heading('job', job)}: no process here") for job in idle]
@@ -58,4 +60,4 @@ def _job_heading(under: str, job: Row) -> str:
 def _cells(row: Row) -> Sequence[object]:
     cpu = "-" if row["cpu_percent"] is None else f"{row['cpu_percent']:.0f}"
     usage = cpu, size(row["memory_bytes"]), len(row["gpus"]), span(row["age_seconds"])
-    return row["pid"], *usage, row["state"], row["wait_channel"] or "-", shorten(row["command"], 48)
+    return row["pid"], *usage, row["state"], row["wait_channel"] or "-", shorten_command(row["command"], 48)

@@ -16,7 +16,7 @@ from ..errors import HostError, UnreachableError
 from ..hostlist import fold, natural
 from ..hosts.head import Head
 from ..node.mpi_files import REMOVED, WOULD_REMOVE
-from ..text import count, printable, shorten, size, table
+from ..text import count, printable, shorten_command, size, table
 from .end import Problem, Results
 from .stuck import describe
 
@@ -258,7 +258,7 @@ def _group(rows: Iterable[Mapping[str, Any]], by_host: bool) -> dict[tuple[str, 
     groups: dict[tuple[str, ...], list[Mapping[str, Any]]] = {}
     for row in rows:
         host, command = (row["host"], row["command"]) if by_host else ("", row["command"].partition(" ")[0])
-        key = host, row["job"] or "-", shown_result(row), shorten(command, COMMAND_WIDTH), row["why"]
+        key = host, row["job"] or "-", shown_result(row), shorten_command(command, COMMAND_WIDTH), row["why"]
         groups.setdefault(key, []).append(row)
     return groups
 
