@@ -122,6 +122,22 @@ def test_check_finds_a_stuck_job_and_ranks_whose_launcher_is_gone(cluster):
     assert rank.pid in [row["pid"] for row in check(cluster, "slurm", "node2", status=1)["orphans"]]
 
 
+def test_worker_without_a_job_id_is_its_jobs_while_that_runs_and_an_orphan_afterwards(cluster):
+    job = cluster.start_workload("slurm", "ssh")
+
+    def worker():
+        (row,) = (row for row in node(cluster, "slurm", "node2")["processes"] if row["command"] == "sleep 3000")
+        return row["under"], row["job"]
+
+    assert worker() == ("job", job)
+    assert check(cluster, "slurm", "node2")["verdict"] == "healthy"
+    cluster.delete("slurm", job)
+    assert worker() == ("ended job", job)
+    assert [row["job"] for row in check(cluster, "slurm", "node2", status=1)["orphans"]] == [job]
+    with cluster.cut_off("node1"):
+        assert node(cluster, "slurm", "node2", "--deadline", "2")["verdict"] == "not clean"
+
+
 def test_manuals_health_check_program_drains_only_the_node_that_has_an_orphan(cluster):
     manual = (ROOT / "docs/nodes.md").read_text()
     script = re.search(r"```sh\n(#!/bin/sh.*?)```", manual, re.DOTALL)[1]

@@ -13,7 +13,7 @@ from ..decide.exemptions import exempt_processes
 from ..decide.plan import Plan
 from ..decide.runs import Run
 from ..decide.snapshot import Process, Role
-from ..decide.subjects import Strays
+from ..decide.subjects import Strays, Subject
 from ..decide.verdicts import Finding, Verdict
 from ..errors import JobwardenError, UsageError
 from ..hosts.fleet import Fleet
@@ -41,6 +41,7 @@ class Under(str, enum.Enum):
 
 
 _PERSONS = {Protection.LOGIN: Under.LOGIN, Protection.MULTIPLEXER: Under.MULTIPLEXER}
+_NO_TERMINAL = "started over ssh, with no terminal"
 
 
 class Entry(NamedTuple):
@@ -79,6 +80,7 @@ def find_host(spelling: str, scheduler: Scheduler, fleet: Fleet) -> str:
 
 def take(host: str, scheduler: Scheduler, fleet: Fleet) -> Census:
     """Look at a host as a sweep would. Raises JobwardenError if it or the scheduler does not answer."""
+    fleet.only_look(beyond_jobs=True)
     fleet.require([host])
     account = workflow.look(SweepOptions(no_brakes, hosts=[host], dry_run=True), scheduler, fleet)
     if host not in account.plan.findings:
@@ -88,15 +90,34 @@ def take(host: str, scheduler: Scheduler, fleet: Fleet) -> Census:
     ending = [job for job in jobs if job.state is State.ENDING and host in fleet.machines(scheduler.holders(job))]
     notes = [*account.search.observer.notes, *scheduler.head.notes]
     notes += [f"{error}; it was asked only for evidence." for error in fleet.failures.values()]
-    return Census(host, plan, sort(plan, host, listing, scheduler.name), jobs, ending, account.stuck, notes)
+    sorter = _Sorter(plan, host, listing, scheduler.name)
+    entries = [sorter.entry(process) for process in sorter.snapshot.processes if sorter.is_listed(process)]
+    sources = account.search.explainer.compute_sources(set(filter(None, map(_ssh_source, entries))))
+    entries = [_from_compute_host(entry, sources.get(_ssh_source(entry), "")) for entry in entries]
+    return Census(host, plan, entries, jobs, ending, account.stuck, notes)
 
 
-def sort(plan: Plan, host: str, listing: Listing, scheduler: str) -> list[Entry]:
-    """An entry for each live process of an ordinary user or of a job."""
-    sorter = _Sorter(plan, host, listing, scheduler)
-    return [
-        sorter.entry(process) for process in plan.observation.snapshots[host].processes if sorter.is_listed(process)
-    ]
+def _ssh_source(entry: Entry) -> str:
+    """The address that a process was started from, if all that accounts for it is a live ssh with no terminal."""
+    origin = entry.process.traits.origin
+    return origin.source if origin and entry.why == _NO_TERMINAL else ""
+
+
+def _from_compute_host(entry: Entry, source: str) -> Entry:
+    """That is how jobs start their workers, so it is not taken for a login."""
+    if not source:
+        return entry
+    return entry._replace(under=Under.UNCLEAR, why=f"an ssh from {source} started it, for no known job or login")
+
+
+def _is_in_persons_session(found: ProcessEvidence) -> bool:
+    """Whatever variables it has picked up."""
+    is_connected = found.protected_because is Protection.PERSONS_SSH and found.has_live_starter
+    return not found.is_firm and (found.terminal or is_connected)
+
+
+def _doubt(finding: Finding) -> str:
+    return f"may be left from job {finding.run}; {finding.why}" if finding.run else finding.why
 
 
 class _Sorter:
@@ -115,20 +136,37 @@ class _Sorter:
 
     def entry(self, process: Process) -> Entry:
         found, finding = self.traced[process.pid], self.findings.get(process.pid)
-        if finding and finding.verdict is Verdict.MEMBER:
-            return self._leftover(finding)._replace(is_orphan=True)
+        if finding and finding.subject and finding.verdict is Verdict.MEMBER:
+            return self._leftover(finding, finding.subject)._replace(is_orphan=True)
         if found.protected_because in _PERSONS and not found.tracked_by:
             return Entry(process, _PERSONS[found.protected_because])
-        if live := [run for run in found.runs if self._is_alive(run)]:
-            return self._of_live_job(process, live[0])
-        if finding and process.pid in self.exempt:
-            return Entry(process, Under.EXEMPT, why=finding.why)
+        if live := self._live_run(found, finding):
+            return self._of_live_job(process, live)
         if finding:
-            return self._leftover(finding)
+            return self._spared(finding, found)
         if found.runs:
             why = f"it is tied to {guards.describe(found.runs[0])}, which is not known to be alive or over"
             return Entry(process, Under.UNCLEAR, why=why)
         return self._by_starter(process, found)
+
+    def _live_run(self, found: ProcessEvidence, finding: Finding | None) -> Run | None:
+        """None too if the process is as firmly tied to a job that is over."""
+        live = [run for run in found.runs if self._is_alive(run)]
+        is_contested = finding and finding.evidence and finding.evidence.firm and finding.subject not in live
+        return live[0] if live and not is_contested else None
+
+    def _spared(self, finding: Finding, found: ProcessEvidence) -> Entry:
+        """A process that a sweep names, and would not end."""
+        process = finding.process
+        if process.pid in self.exempt:
+            return Entry(process, Under.EXEMPT, why=finding.why)
+        if finding.verdict is Verdict.STRAY or isinstance(finding.subject, Strays):
+            return Entry(process, Under.STRAY, why=finding.why)
+        if _is_in_persons_session(found):
+            return Entry(process, Under.LOGIN)
+        if finding.evidence and len(found.runs) <= 1 and not found.protected_because:
+            return self._leftover(finding, finding.evidence.subject)
+        return Entry(process, Under.UNCLEAR, why=_doubt(finding))
 
     def _is_ours(self, run: Run) -> bool:
         return run.scheduler == self.scheduler and not run.cluster
@@ -145,24 +183,19 @@ class _Sorter:
             return Entry(process, Under.JOB, guards.describe(run))
         return Entry(process, Under.ENDING_JOB if job.state is State.ENDING else Under.JOB, job.id)
 
-    def _leftover(self, finding: Finding) -> Entry:
-        process, subject = finding.process, finding.subject
-        if finding.verdict is Verdict.STRAY or isinstance(subject, Strays):
-            return Entry(process, Under.STRAY, why=finding.why)
-        if subject is None or finding.evidence is None:
-            return Entry(process, Under.UNCLEAR, why=finding.why)
+    def _leftover(self, finding: Finding, subject: Subject) -> Entry:
         under = Under.ENDED_JOB if isinstance(subject, Run) else Under.ENDED_LAUNCH
-        return Entry(process, under, self.rules.targets[subject].label, finding.why)
+        return Entry(finding.process, under, self.rules.targets[subject].label, finding.why)
 
     def _by_starter(self, process: Process, found: ProcessEvidence) -> Entry:
         """Nothing ties it to a job, so it goes under whatever started it."""
-        if found.terminal or found.protected_because is Protection.SHARED_SSH:
+        if found.terminal:
             return Entry(process, Under.LOGIN)
         if process.traits.unread:
             return Entry(process, Under.UNCLEAR, why="reading its environment blocked")
         starter = self._starter(process)
         if "sshd" in starter.command and starter.traits.role == Role.DAEMON:
-            return Entry(process, Under.LOGIN, why="" if starter is process else "started over ssh, with no terminal")
+            return Entry(process, Under.LOGIN, why="" if starter is process else _NO_TERMINAL)
         if found.has_live_starter:
             return Entry(process, Under.SERVICE)
         return Entry(process, Under.UNCLEAR, why="nothing on this host ties it to a job or a login")

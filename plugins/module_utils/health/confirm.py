@@ -22,7 +22,7 @@ from ..text import count, shorten
 from . import census, rows
 from .census import Census, Under
 
-_UNPROVEN = (Under.UNCLEAR, Under.STRAY, Under.ENDED_JOB, Under.LOGIN)
+_UNPROVEN = (Under.UNCLEAR, Under.STRAY, Under.ENDED_JOB)
 _DEADLINES_IN_ALL = 4
 
 OpenFleet = Callable[[], contextlib.AbstractContextManager[Fleet]]
@@ -33,8 +33,11 @@ class _OutOfTime(BaseException):
 
 
 class _ThisHostAlone(InProcess):
+    was_asked_for_another = False
+
     def call(self, host: str, request: Request, deadline: float) -> Any:
         if not is_this_host(host):
+            self.was_asked_for_another = True
             raise UnreachableError(host, "it was not called")
         return super().call(host, request, deadline)
 
@@ -72,15 +75,16 @@ def _time_limit(seconds: float) -> Iterator[None]:
 
 
 def _look(name: str, scheduler: Scheduler, min_age: float, deadline: float, over_ssh: OpenFleet) -> dict[str, Any]:
-    alone = Fleet(_ThisHostAlone(), deadline)
+    transport = _ThisHostAlone()
+    alone = Fleet(transport, deadline)
     try:
         host = census.find_host(name, scheduler, alone)
     except UsageError as error:  # the call is right, and a node that is being added or removed is not at fault
         raise JobwardenError(str(error)) from None
     taken = census.take(host, scheduler, alone)
     found = _findings(taken, scheduler, min_age)
-    if not found and alone.failures and _has_user_without_job(taken, scheduler):
-        # Only the launcher's host can tell whether ranks that carry no job id are orphans.
+    if not found and transport.was_asked_for_another and _has_user_without_job(taken, scheduler):
+        # Only the host that started them can tell whether processes that carry no job id are orphans.
         with over_ssh() as fleet:
             found = _findings(
                 census.take(census.find_host(name, scheduler, fleet), scheduler, fleet), scheduler, min_age

@@ -85,6 +85,12 @@ class Explainer:
         links = [survey.links for survey in self.observer.epilogs_surveys(observation, sources)]
         return observation.with_links(*links) if links else observation
 
+    def compute_sources(self, addresses: Collection[str]) -> dict[str, str]:
+        """The compute host that has each of these addresses, if any, whether or not it answers."""
+        logins = Names(self.fleet.machines(self._login_hosts))
+        found = self._look_up(addresses) if addresses else {}
+        return {address: host for address, host in found.items() if not logins.matches(host)}
+
     def _look_up(self, addresses: Collection[str]) -> dict[str, str]:
         """The scheduler's host, if any, that has each address."""
         names = self.head.call("host_names", addresses=sorted(addresses))
