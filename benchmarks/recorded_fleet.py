@@ -8,6 +8,7 @@ import json
 import resource
 import time
 
+from ansible_collections.jobwarden.hpc.plugins.module_utils.decide import codec
 from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.runs import Run
 from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.snapshot import Site
 from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.fleet import Fleet
@@ -53,7 +54,9 @@ class Recordings(Transport):
         self.replies = {f"node{number}": record(number) for number in range(HOSTS)}
 
     def call(self, host, request, deadline):
-        return json.loads(self.replies[host])
+        if request["operation"] == "survey":
+            return json.loads(self.replies[host])
+        return [] if request["operation"] == "recall" else codec.encode([])
 
 
 class Recorded(Slurm):

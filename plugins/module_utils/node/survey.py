@@ -22,6 +22,8 @@ _SUPERVISORS = {name: each for each in marks.ALL for name in each.supervisors}
 _SUPERVISOR_NAMES = {name.encode() for name in _SUPERVISORS} - {b"sh"}
 _DAEMON_NAMES = {name.encode() for name in traits.DAEMONS}
 _LAST_16_BIT_UID = 65535
+_NO_SSH_LIBRARY = {"ssh", *traits.DAEMONS, *details.MPI_DAEMONS}
+_FEW = 300
 _CROWD = 1000
 _TIME_TO_DIE = 1.0
 
@@ -145,9 +147,11 @@ class _Scan:
         shown = _ancestors([*self.details, *self.unread, *self.zombies], self.parents)
         shown.update({stat.sid for stat in self.stats.values()} & self.glances.keys())
         stats = {pid: self.stats.get(pid) or proc.parse(pid, *self.glances[pid]) for pid in sorted(shown)}
-        sockets = proc.tcp_sockets()
-        self._find_ssh_libraries(sockets)
         has_ssh_clients = any(each.sockets for pid, each in self.details.items() if pid not in self.own)
+        networked = self._maybe_networked()
+        # The kernel takes longer to list its sockets than we take for all the rest.
+        sockets = proc.tcp_sockets() if has_ssh_clients or networked else {}
+        self._find_ssh_libraries(networked, sockets)
         unix_sockets = proc.unix_sockets() if has_ssh_clients else {}
         return traits.Reading(
             stats=stats,
@@ -162,16 +166,21 @@ class _Scan:
             sessions=origins.sessions({each.cgroup for each in self.details.values()}),
         )
 
-    def _find_ssh_libraries(self, sockets: Mapping[str, proc.Socket]) -> None:
-        """paramiko and its kind open connections with no `ssh`. Open files are searched only if there is such a one."""
+    def _maybe_networked(self) -> list[int]:
+        """Users' processes that may have opened an ssh connection with a library, as paramiko does."""
+        min_uid = settings.load()["min_uid"]
+        pids = [pid for pid, each in self.details.items() if not each.is_rank and each.uid >= min_uid]
+        pids = [pid for pid in pids if self.stats[pid].name not in _NO_SSH_LIBRARY and pid not in self.own]
+        return pids if len(pids) > _FEW else [pid for pid in pids if connections.sockets_of(pid)]
+
+    def _find_ssh_libraries(self, pids: Sequence[int], sockets: Mapping[str, proc.Socket]) -> None:
         held = {name for each in self.details.values() for name in each.sockets}
-        unheld = {name: each for name, each in connections.to_sshd(sockets).items() if name not in held}
-        uids = {socket.uid for socket in unheld.values()}
-        for pid, each in self.details.items():
-            if each.uid in uids and not each.sockets and self.stats[pid].name not in traits.DAEMONS:
-                self.details[pid] = each._replace(
-                    sockets=[name for name in connections.sockets_of(pid) if name in unheld]
-                )
+        unheld = connections.to_sshd(sockets).keys() - held
+        uids = {sockets[name].uid for name in unheld}
+        for pid in pids:
+            if self.details[pid].uid in uids:
+                its = sorted(unheld.intersection(connections.sockets_of(pid)))
+                self.details[pid] = self.details[pid]._replace(sockets=its)
 
 
 def _stuck(pids: Sequence[int]) -> set[int]:

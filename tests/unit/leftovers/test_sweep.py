@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.runs import Run
 from ansible_collections.jobwarden.hpc.plugins.module_utils.decide.snapshot import HostSettings, Site
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import UsageError
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.resolver import HostState, Node
 from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.brakes import Brakes
 from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.sweep import metrics, report
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import Scheduler, State
@@ -164,6 +165,14 @@ def test_host_that_was_not_swept_is_counted(fleet):
     assert "node2: ssh timed out" in fleet.sweep(max_unreachable=50)["notes"][0]
     assert "none of slurm's hosts matched" in fleet.sweep(hosts=["elsewhere"])["msg"]
     assert not fleet.sweep(hosts=[], sliced=True)["failed"]
+
+
+def test_sweep_of_hosts_that_are_all_down_is_no_success(fleet, monkeypatch):
+    monkeypatch.setattr(Simulated, "nodes", lambda _: [Node(name, state=HostState.DOWN) for name in fleet.nodes])
+    fleet.cut_off("node1")
+    assert not fleet.sweep()["failed"]
+    fleet.cut_off("node2")
+    assert "No host could be swept" in fleet.sweep()["msg"]
 
 
 def test_site_can_ask_to_fail_on_orphans_and_stuck_jobs(fleet):

@@ -44,7 +44,7 @@ from _frozen_importlib import ModuleSpec
 from _frozen_importlib_external import MAGIC_NUMBER
 bytecode, source = map(sys.stdin.buffer.read, SIZES)
 compiled = MAGIC_NUMBER == MAGIC
-modules = marshal.loads(zlib.decompress(bytecode if compiled else source))
+modules = marshal.loads(bytecode if compiled else source)
 packages = {name.rpartition(".")[0] for name in modules}
 class Loader:
     def find_spec(self, name, *_):
@@ -52,7 +52,7 @@ class Loader:
     def create_module(self, spec):
         return None
     def exec_module(self, module):
-        code = modules[module.__name__]
+        code = zlib.decompress(modules[module.__name__])
         exec(marshal.loads(code) if compiled and code else compile(code, module.__name__, "exec"), vars(module))
 sys.meta_path.insert(0, Loader())
 from jobwarden.node.handler import serve
@@ -84,7 +84,10 @@ def program() -> bytes:
         # Ansible's loader compiles afresh each time, where Python's own would use its cache.
         loader = SourceFileLoader(spec.name, spec.origin) if os.path.isfile(spec.origin) else spec.loader
         bytecode[f"jobwarden.{name}"] = marshal.dumps(loader.get_code(spec.name))
-    blobs = [zlib.compress(marshal.dumps(modules, 2), 1) for modules in (bytecode, sources)]
+    # Each is compressed by itself, since a visit imports only some.
+    blobs = [
+        marshal.dumps({name: zlib.compress(code, 1) for name, code in each.items()}, 2) for each in (bytecode, sources)
+    ]
     first_line = f"SIZES, MAGIC = {list(map(len, blobs))}, {importlib.util.MAGIC_NUMBER!r}{_LOADER}"
     return b"".join([repr(first_line).encode(), b"\n", *blobs])
 

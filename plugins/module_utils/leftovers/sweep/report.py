@@ -109,6 +109,8 @@ def _coverage(account: Account, hosts: Mapping[str, Sequence[str]]) -> tuple[lis
     each += [
         Problem(f"{reason}; its processes were not checked.", host) for host, reason in options.not_covered.items()
     ]
+    if hosts["down"] and not hosts["reached"]:
+        return [Problem("No host could be swept: all that are powered on are down."), *each], []
     if 100 * len(missed) > options.max_unreachable * len(hosts["asked"]):
         share = f"{len(missed)} of {count(len(hosts['asked']), 'host')} could not be swept"
         return [Problem(f"{share}, more than {options.max_unreachable:g}%."), *each], []
