@@ -92,7 +92,7 @@ processes:
   type: list
   elements: dict
 files:
-  description: Each shared-memory segment or session directory, with its C(host), C(path) and C(result).
+  description: Each shared-memory segment or session directory, with its C(host), C(path), C(result) and C(size_bytes).
   returned: unless nothing could be done
   type: list
   elements: dict

@@ -12,7 +12,7 @@ from ...decide.verdicts import Verdict
 from ...hostlist import fold, natural
 from ...node.mpi_files import REMOVED
 from ...schedulers.base import State
-from ...text import count, printable, shorten, size, span, table
+from ...text import count, printable, shorten, shorten_command, size, span, table
 from .. import report
 from ..end import Problem, Results
 from ..stuck import Stuck
@@ -233,7 +233,7 @@ def lines(found: Mapping[str, Any], verbose: bool = False) -> list[str]:
         (
             *(shorten(title(group), 40), group["user"], shorten(fold(group["hosts"]), 40), group["processes"]),
             *(span(group["cpu_seconds"]), size(group["memory_bytes"]), len(group["gpus"]), group["result"]),
-            *(shorten(group["command"], 32), group["why"]),
+            *(shorten_command(group["command"], 32), group["why"]),
         )
         for group in found["groups"]
     ]
