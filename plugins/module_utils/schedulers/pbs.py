@@ -3,9 +3,13 @@
 
 from __future__ import annotations
 
+import base64
 import calendar
 import functools
+import gzip
+import os
 import re
+import shlex
 import time
 from collections.abc import Iterator, Sequence
 
@@ -28,6 +32,12 @@ _ATTRIBUTES = (
 # wrongly for some values of a job's variables.
 LISTING = Command(["qstat", "-f", "-w", "-t"], {"TZ": "UTC", "LC_ALL": "C"})
 NODES = Command(["pbsnodes", "-av"])
+_PACKED = "JOBWARDEN_ENVIRONMENT"
+# PBS, the node or bash sets these for the job.
+_NOT_PASSED = re.compile(
+    r"PBS_(?!CONF_FILE).*|NCPUS|ENVIRONMENT|TMPDIR|.*_VISIBLE_DEVICES|HOSTNAME|HOME|(OLD)?PWD|(SSH|XDG)_.*"
+    r"|_|SHLVL|SHELLOPTS|BASH.*|E?UID|PPID|SECONDS|RANDOM|LINENO|GROUPS"
+)
 
 
 class Pbs(pbs_family.PbsServer):
@@ -162,5 +172,28 @@ class Qsub(pbs_qsub.Qsub):
         """What submits the script, or starts an interactive shell."""
         if job.interactive:
             return pbs_qsub.shell_only(self, "qsub", job, files)
-        # qsub reads its environment before it reads the script, so the directive -V alone passes nothing on.
-        return Command(["qsub", "-V", *job.scheduler_options, files.name("sh")])
+        argv = ["qsub", *_with_variable(job.scheduler_options, _PACKED), files.name("sh")]
+        return Command(argv, {_PACKED: _packed_environment()})
+
+    def preamble(self, job: Description) -> list[str]:
+        """Unpack the submitter's variables."""
+        return [f'[ -z "${_PACKED}" ] || eval "$(base64 -d <<<"${_PACKED}" | gzip -d)"', f"unset {_PACKED}"]
+
+
+def _packed_environment() -> str:
+    """In OpenPBS 23.06 -V passes nothing on, and -v refuses some values. So all travel as one harmless word."""
+    names = [name for name in os.environ if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)]
+    lines = [f"export {name}={shlex.quote(os.environ[name])}\n" for name in names if not _NOT_PASSED.fullmatch(name)]
+    return base64.b64encode(gzip.compress(os.fsencode("".join(lines)))).decode()
+
+
+def _with_variable(options: Sequence[str], name: str) -> list[str]:
+    """qsub takes only its last -v, so the user's are joined to ours."""
+    variables, others = [name], []
+    words = iter(options)
+    for word in words:
+        if word.startswith("-v"):
+            variables.append(word.removeprefix("-v") or next(words, ""))
+        else:
+            others.append(word)
+    return ["-v", ",".join(variables), *others]

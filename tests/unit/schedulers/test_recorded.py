@@ -1,6 +1,7 @@
 """The back ends on what real OpenPBS, Torque, Maui and volclava replied. tests/lab/record.py made the recordings."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -219,6 +220,20 @@ def test_torque_job_that_was_packed_stops_before_its_command(hosts, status, tmp_
     done = subprocess.run(["bash", "-c", line], env={"PBS_NODEFILE": tmp_path / "hosts"}, capture_output=True)
 
     assert done.returncode == status
+
+
+def test_pbs_job_gets_the_submitters_variables_exactly_and_keeps_its_own(monkeypatch):
+    awkward = "x=1, 'a' \"b\" \\ $c\n\udcff"
+    monkeypatch.setenv("NOTE", awkward)
+    monkeypatch.setenv("TMPDIR", "/login")
+    dialect, job = scripted("pbs").dialect(), describe({"command": "prog", "scheduler_options": "-h -v A=1"})
+    command = dialect.command(job, Files("/run"), "")
+    script = "\n".join([*dialect.preamble(job), 'printf %s "$NOTE$TMPDIR"'])
+
+    printed = subprocess.check_output(["/bin/bash", "-c", script], env={**command.env, "TMPDIR": "/job"})
+
+    assert os.fsdecode(printed) == awkward + "/job"
+    assert command.argv == ["qsub", "-v", "JOBWARDEN_ENVIRONMENT,A=1", "-h", "job.sh"]
 
 
 def lsf_with(answers, **fields):
