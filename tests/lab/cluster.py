@@ -75,8 +75,6 @@ class Cluster:
         shown = {each for each in shown if not any(each != other and each.is_relative_to(other) for other in shown)}
         if self.release == "classic":  # which has this machine's /usr already
             shown = {each for each in shown if not each.is_relative_to("/usr")}
-        else:  # where lab.sh lends the interpreter of a virtual environment
-            shown -= {Path("/usr/local")}
         self.env = {
             "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
             "LAB_STATE": str(self.state),

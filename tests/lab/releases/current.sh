@@ -62,6 +62,7 @@ lend_pythons() {
     for bin in ${LAB_PATH:+${LAB_PATH//:/ }}; do
         [[ -f $bin/../pyvenv.cfg ]] && python=$(readlink -f "$bin/python") || continue
         [[ $python == /usr/* && ! -e $BASE$python ]] || continue
+        [[ $python != /usr/local/* ]] || die "each host has a /usr/local of its own: make $bin with another Python"
         install -D "$python" "$S/top$python"
         echo "${python/\/bin\//\/lib\/}" >>"$S/lent-libraries"
         echo "$bin" >>"$S/lent-links"
