@@ -19,6 +19,12 @@ def first(pattern, text):
     return match[1] if match else ""
 
 
+def was_killed(job):
+    return (
+        "Signal <KILL> requested" in subprocess.run([f"{BIN}/bhist", "-l", job], capture_output=True, text=True).stdout
+    )
+
+
 def record(text):
     """One job of `bjobs -UF`."""
     start = re.search(rf"{DATE}: .*[Ss]tarted .*on (?:\d+ Hosts/Processors |Host\(s\) )?((?:<\S+> ?)+)", text)
@@ -34,6 +40,7 @@ def record(text):
         "SUBMIT_TIME": first(rf"{DATE}: Submitted", text),
         "START_TIME": start[1] if start else "",
         "EXIT_CODE": first(r"Exited with exit code (\d+)", text),
+        "EXIT_REASON": "TERM_OWNER" if "Status <EXIT>" in text and was_killed(first(r"Job <(.*?)>", text)) else "",
         "PEND_REASON": first(r"PENDING REASONS:\n (.*)", text),
         "DEPENDENCY": first(r"Dependency Condition <(.*?)>[,;]", text),
         "SUB_CWD": first(r"CWD <(.*?)>", text),

@@ -95,6 +95,7 @@ def test_array_has_its_worst_tasks_ending_and_a_dependent_job_runs_after_it(desk
     assert finish(desk.cluster, desk.scheduler, array["job"], status=1)["state"] == "failed"
 
 
+@PBS  # volclava starts the job all the same, even after a plain bsub -w
 def test_wait_gives_up_on_a_job_whose_dependency_fails(desk):
     first = desk("submit", "--", "sh", "-c", "until [ -e fail ]; do sleep 0.1; done; rm fail; exit 1")["job"]
     second = desk("submit", f"--after-ok={first}", "--", "true")["job"]

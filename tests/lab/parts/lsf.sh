@@ -25,8 +25,8 @@ configure_lsf() { # N
     printf '%s\n' "Begin Queue" "QUEUE_NAME = normal" "JOB_STARTER = /srv/bin/lsf-starter" "End Queue" >"$etc/lsb.queues"
     install -m 755 /dev/stdin "$S/srv/bin/lsf-starter" <<'END'
 #!/bin/sh
-# IBM's LSF gives each job a file of its hosts.
-export LSB_DJOB_HOSTFILE=$LSB_JOBFILENAME.hostfile
+# IBM's LSF gives each job a file of its hosts, and has the blaunch that MPICH would use.
+export HYDRA_LAUNCHER=ssh LSB_DJOB_HOSTFILE=$LSB_JOBFILENAME.hostfile
 printf '%s\n' $LSB_HOSTS >"$LSB_DJOB_HOSTFILE"
 exec /bin/sh -c "$*"
 END
