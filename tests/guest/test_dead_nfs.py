@@ -62,7 +62,8 @@ def test_process_that_hangs_as_it_exits_is_named_until_the_server_is_back(cluste
 
 
 def test_process_that_waits_for_the_server_and_can_be_killed_is_ended_and_holds_up_no_survey(cluster):
-    script = "cd /mnt; exec 3>>log; echo ready; until rm ~/go 2>/dev/null; do sleep 1; done; exec mkdir /mnt/new"
+    # It has no file open there. Closing one would make it hang as it exits.
+    script = "cd /mnt; echo ready; until rm ~/go 2>/dev/null; do sleep 1; done; exec mkdir /mnt/new"
     job = cluster.submit("slurm", f"ssh -n node2 '{script}'", "-w", "node[1-2]", nodes=2)
     cluster.wait_for_output("slurm", job)
     with cluster.nfs_is_dead():
