@@ -90,7 +90,7 @@ def _head(head: Head) -> Iterator[Check]:
     except JobwardenError as error:
         yield Check("exemptions", FAIL, str(error), "Correct the name in the site's settings.")
     if head.call("paused"):
-        yield Check("pause", WARN, "sweeps only report", f"Remove {head.facts.settings['pause_file']} to resume.")
+        yield Check("pause", WARN, "sweeps only report", "To resume: jobwarden pause --off")
 
 
 def reach(replies: Replies, fleet: Fleet) -> Iterator[Check]:
@@ -143,7 +143,8 @@ def _hosts(replies: Replies, head: Head) -> Iterator[Check]:
     if full := where(lambda reply: not reply["places"]["log"][1]):
         yield Check("log", WARN, f"{full}: the log cannot be written, so signals are logged on the head only")
     if paused := where(lambda reply: reply["paused"]):
-        yield Check("pause", WARN, f"{paused}: a pause file keeps sweeps from ending anything there")
+        fix = "`jobwarden status` shows each pause, and `jobwarden pause --off` lifts the fleet's."
+        yield Check("pause", WARN, f"{paused}: a pause file keeps sweeps from ending anything there", fix)
 
 
 def lines(result: Mapping[str, Any]) -> Iterator[str]:

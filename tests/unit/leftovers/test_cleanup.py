@@ -68,6 +68,13 @@ def test_job_is_deleted_its_processes_are_ended_and_the_chain_is_told(fleet, wor
     assert fleet.asked_accounts == 0
 
 
+def test_cleanup_that_leaves_a_process_says_where_to_look(fleet, worker):
+    fleet[2].add("editor", env=variables(JOB), tty=True)
+    *_, advice, _, summary = report.lines(fleet.clean("7"))
+    assert advice.endswith(": jobwarden node --scheduler slurm node2")
+    assert summary.endswith("Left alive on node[1-2]: 1 spared.")
+
+
 @pytest.mark.parametrize(
     ("kind", "signals", "result", "complaint"),
     [

@@ -94,6 +94,16 @@ def test_strays_are_ended_only_where_that_is_asked_for(fleet):
     assert not fleet.sweep(Brakes(kill_strays=True))["changed"]
 
 
+@pytest.mark.parametrize(
+    ("brakes", "advice"),
+    [(Brakes(), ["--strays kill"]), (Brakes(min_age=NOW), ["--min-age 0"]), (Brakes(kill_strays=True), [])],
+)
+def test_sweep_that_leaves_a_process_says_what_to_type(fleet, brakes, advice):
+    fleet[1].add("miner")
+    text = "\n".join(report.lines(fleet.sweep(brakes)))
+    assert [flag for flag in ("--strays kill", "--min-age 0") if flag in text] == advice
+
+
 def test_orphan_below_a_stray_is_ended(fleet):
     orphan = fleet[1].add("prog", fleet[1].add("sh -c prog"), env=variables(JOB))
     assert "ended" in "\n".join(report.lines(fleet.sweep(), verbose=True))

@@ -233,7 +233,17 @@ def lines(found: Mapping[str, Any], verbose: bool = False) -> list[str]:
     if len(found["jobs"]) > len(jobs):
         jobs.append(f"and {len(found['jobs']) - len(jobs)} more jobs")
     chains = report.chain_lines(found["processes"]) if verbose else []
-    return report.paragraphs([jobs, report.process_table(found["processes"]), chains, report.closing_lines(found)])
+    processes = report.process_table(found["processes"])
+    return report.paragraphs([jobs, processes, chains, _next_steps(found), report.closing_lines(found)])
+
+
+def _next_steps(found: Mapping[str, Any]) -> list[str]:
+    """What to type about that which a cleanup leaves without failing."""
+    hosts = [row["host"] for row in found["processes"] if row["result"] == Fate.LEFT]
+    if found["dry_run"] or found["failed"] or not hosts:
+        return []
+    command = f"jobwarden node --scheduler {found['scheduler']} {hosts[0]}"
+    return [printable(f"Root can see what was left alive: {command}")]
 
 
 def as_found(job: Mapping[str, Any]) -> str:

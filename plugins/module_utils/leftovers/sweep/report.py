@@ -6,6 +6,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ...decide.guards import GUARDS
 from ...decide.outcome import Fate
 from ...decide.plan import Plan
 from ...decide.verdicts import Verdict
@@ -20,6 +21,7 @@ from .options import SweepOptions
 from .search import Search
 
 VERSION = 1
+TOO_YOUNG = next(guard.reason for guard in GUARDS if guard.name == "too young")
 _COUNTED_HOSTS = ("asked", "reached", "unreachable", "failed", "down", "off")
 
 
@@ -241,4 +243,18 @@ def lines(found: Mapping[str, Any], verbose: bool = False) -> list[str]:
     stuck = [_stuck_line(job) for job in found["stuck"]]
     chains = report.chain_lines(found["processes"]) if verbose else []
     groups = table(header, cells, right=header[3:7]) if cells else []
-    return report.paragraphs([groups, chains, stuck, report.closing_lines(found)])
+    return report.paragraphs([groups, chains, stuck, _next_steps(found), report.closing_lines(found)])
+
+
+def _next_steps(found: Mapping[str, Any]) -> list[str]:
+    """What to type about that which a sweep leaves by default."""
+    steps = []
+    left = [row for row in found["processes"] if row["result"] == Fate.LEFT]
+    if any(row["why"] == TOO_YOUNG for row in left):
+        steps.append("To judge the young processes now, add --min-age 0 or -e min_age=0.")
+    if any(row["verdict"] == Verdict.STRAY for row in left):
+        steps.append("To end strays, ask their owners, then add --strays kill or -e strays=kill.")
+    if holders := [host for job in found["stuck"] for host in job["held_by"]]:
+        command = f"jobwarden node --scheduler {found['scheduler']} {holders[0]}"
+        steps.append(printable(f"To see what holds a job up: {command}"))
+    return steps
