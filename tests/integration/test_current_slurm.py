@@ -1,5 +1,7 @@
 """What only a Slurm with cgroups, an extern step and PAM can show."""
 
+import re
+
 import pytest
 
 from tests.integration.cleaning import LEAK, clean, left, named, ranks, serial
@@ -47,19 +49,20 @@ def test_step_daemon_that_outlives_its_job_is_named_and_its_node_is_not_called_c
 def test_login_that_pam_slurm_adopt_gave_to_the_owners_other_job_ends_with_the_job_that_made_it(cluster):
     cluster.run(f"cp -a /etc/pam.d /tmp; {ADOPT}", "node2")
     try:
-        # From the head, sshd cannot ask whose connection it is, and takes the newest job, by whole seconds.
-        cluster.spawn(
-            "salloc -w node2 sh -c 'until rm go; do sleep 0.1; done; ssh -n node2 exec -a worker sleep 600'",
-            user="alice",
-        )
-        (job,) = wait_until(lambda: [job for job, state in cluster.queue("slurm").items() if state == "R"], "salloc")
-        newer = cluster.submit("slurm", "echo ready; exec sleep 700", "-w", "node2", "--begin=now+3")
-        cluster.wait_for_output("slurm", newer)
-        others = wait_until(lambda: cluster.processes(matching="^sleep 700"), "the newer job")
-        cluster.write("/home/alice/go", "", user="alice")
+        script = "srun sleep 700 & until rm go.$SLURM_JOB_ID; do sleep 0.1; done; ssh -n node2 exec -a worker sleep 600"
+        for _ in range(2):
+            cluster.spawn(["salloc", "-w", "node2", "sh", "-c", script], user="alice")
+        wait_until(lambda: len(cluster.processes(matching="sleep 700$")) == 2, "both jobs")
+        # sshd cannot ask the head whose connection it is, so one of the two jobs gets every login from there.
+        cgroups = cluster.run("ssh node2 cat /proc/self/cgroup", user="alice").stdout
+        adopter = re.search(r"/job_(\d+)/step_extern", cgroups)[1]
+        (job,) = cluster.queue("slurm").keys() - {adopter}
+        cluster.write(f"/home/alice/go.{job}", "", user="alice")
         (worker,) = named(cluster, "worker")
-        assert f"/job_{newer}/step_extern" in cluster.file(f"/proc/{worker.pid}/cgroup", "node2").read_text()
+        assert f"/job_{adopter}/step_extern" in cluster.file(f"/proc/{worker.pid}/cgroup", "node2").read_text()
         cluster.run(["jobwarden", "cleanup", "--grace", "0.5", job], check=False)
-        assert left(cluster) == others
+        assert worker not in left(cluster)
+        wait_until(lambda: cluster.queue("slurm") == {adopter: "R"}, "only the other job to run")
+        assert len(cluster.processes(matching="sleep 700$")) == 1
     finally:
         cluster.run("cp -a /tmp/pam.d /etc", "node2")
