@@ -85,6 +85,7 @@ def test_ranks_under_hung_daemons_are_cleaned(cluster, scheduler, mpi):
     assert_only_the_plain_delete_leaks(cluster, scheduler, job, twin)
 
 
+@pytest.mark.on("classic")  # with systemd, its session would tie it to the job
 def test_process_with_no_evidence_is_a_stray_that_lives_and_fails_nothing(cluster, scheduler):
     job = cluster.start_mpi(scheduler, "openmpi ssh scrub")
     remote = hosts_of(cluster, scheduler, job)[1:]

@@ -64,6 +64,7 @@ class Protection(str, enum.Enum):
     LAUNCHER_UNKNOWN = "its launcher's host could not be asked"
     TERMINAL_SESSION = "its ssh session had a terminal"
     LIVE_LOGIN = "a live login of its owner's could have made its ssh connection"
+    ANOTHERS_SSH = "its ssh is still open, and the job does not hold it"
     PERSONS_SSH = "only variables tie it to the job, and its ssh did not come from one of the job's hosts"
     AFTER_THE_JOB = "only variables tie it to the job, and it started after the job had ended"
 

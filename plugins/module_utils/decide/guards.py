@@ -145,7 +145,9 @@ def _was_not_planned(match: Match) -> bool:
         return False
     # Only a Plan has the history that tells a job's own variables from those that have outlived it.
     is_stranger = not (process.forked or process.ppid in match.host.members)
-    if is_stranger and match.found.has_only_variables and process.traits.origin and process.traits.origin.source:
+    came_by_ssh = process.traits.origin is not None and bool(process.traits.origin.source)
+    is_after_the_job = match.host.snapshot.born(process) > match.target.over_by
+    if is_stranger and match.found.has_only_variables and (came_by_ssh or is_after_the_job):
         return True
     return process.identity in rules.unplanned
 
@@ -163,6 +165,7 @@ GUARDS = (
     _protection("launcher unknown", Protection.LAUNCHER_UNKNOWN),
     _protection("terminal session", Protection.TERMINAL_SESSION),
     _protection("live login", Protection.LIVE_LOGIN),
+    _protection("another's ssh", Protection.ANOTHERS_SSH),
     _protection("a person's ssh", Protection.PERSONS_SSH),
     _protection("after the job", Protection.AFTER_THE_JOB),
     Guard("another job", _has_rival, "also claimed by {match.rival}"),

@@ -37,6 +37,8 @@ class Birth(NamedTuple):
     found: ProcessEvidence
     born: float
     session_born: float
+    is_session_shared: bool  # others can start processes in its session, through an ssh master or a multiplexer
+    is_connection_anothers: bool  # its ssh is still open, and none of its owner's programs holds the other end
 
     @property
     def source(self) -> str:
@@ -46,8 +48,10 @@ class Birth(NamedTuple):
 
     @property
     def times(self) -> tuple[float, ...]:
-        """When it may have been asked for. A shared connection outlives the job that opened it, and serves others."""
-        return (self.born,) if self.found.has_live_starter else (self.born, self.session_born)
+        """When it may have been asked for. A session that outlives its job may go on to serve others."""
+        if self.found.has_live_starter or self.is_session_shared:
+            return (self.born,)
+        return self.born, self.session_born
 
     @property
     def is_mpi(self) -> bool:
@@ -58,23 +62,58 @@ class Birth(NamedTuple):
 
 def births(observation: Observation, traced: Trace, min_uid: int) -> list[Birth]:
     """The processes about which history has something to say."""
-    found = []
+    first_ones = []
     for host in observation.hosts:
         snapshot, by_pid = observation.snapshots[host], traced.processes[host]
         unexplained = {process.pid: process for process in _unexplained(snapshot, by_pid, min_uid)}
         for process in unexplained.values():
             # A child goes with its parent, unless it is the first to have a job's variables.
             if process.ppid not in unexplained or (by_pid[process.pid].evidence and not by_pid[process.ppid].evidence):
-                found.append(_birth(host, process, by_pid[process.pid], snapshot))
-    # The far end of a live connection goes with the process that opened the connection.
-    opened = _opened_connections(observation) if found else set()
-    return [birth for birth in found if opened.isdisjoint(birth.process.traits.started_via)]
+                first_ones.append((host, process, by_pid[process.pid]))
+    if not first_ones:
+        return []
+    sessions = _Sessions(observation)
+    # The far end of an open connection goes with the process that opened it. But variables must still be weighed.
+    return [
+        _birth(host, process, found, observation.snapshots[host], sessions)
+        for host, process, found in first_ones
+        if found.has_only_variables or sessions.opened.isdisjoint(process.traits.started_via)
+    ]
 
 
-def _birth(host: str, process: Process, found: ProcessEvidence, snapshot: Snapshot) -> Birth:
+class _Sessions:
+    """What the surveys show of ssh sessions: who holds their connections, and who else can get in."""
+
+    def __init__(self, observation: Observation) -> None:
+        self.opened: set[str] = set()  # connections that a program holds for itself
+        self.shared: set[str] = set()  # connections that an ssh master holds
+        self.with_multiplexer: set[tuple[str, Origin | None]] = set()  # each host and session
+        for host, snapshot in observation.snapshots.items():
+            for process in snapshot.processes:
+                traits = process.traits
+                if traits.role == Role.MULTIPLEXER:
+                    self.with_multiplexer.add((host, traits.origin))
+                elif traits.role == Role.SHARED_SSH:
+                    self.shared.update(traits.shared_links)
+                elif traits.opened_links and traits.role in ("", Role.CLIENT):
+                    self.opened.update(filter(is_connection, traits.opened_links))
+
+
+def _birth(host: str, process: Process, found: ProcessEvidence, snapshot: Snapshot, sessions: _Sessions) -> Birth:
     origin, born = process.traits.origin, snapshot.born(process)
     session_born = snapshot.booted + origin.since / snapshot.ticks if origin and origin.since else born
-    return Birth(host, process, found, born, session_born)
+    connections = set(filter(is_connection, process.traits.started_via))
+    has_master = not sessions.shared.isdisjoint(connections)
+    is_held = has_master or not sessions.opened.isdisjoint(connections)
+    return Birth(
+        host,
+        process,
+        found,
+        born,
+        session_born,
+        is_session_shared=has_master or (host, origin) in sessions.with_multiplexer,
+        is_connection_anothers=bool(connections) and found.has_live_starter and not is_held,
+    )
 
 
 def _unexplained(snapshot: Snapshot, traced: Mapping[int, ProcessEvidence], min_uid: int) -> Iterator[Process]:
@@ -85,17 +124,6 @@ def _unexplained(snapshot: Snapshot, traced: Mapping[int, ProcessEvidence], min_
             continue
         if (found.evidence or process.traits.origin) and may_be_judged(process):
             yield process
-
-
-def _opened_connections(observation: Observation) -> set[str]:
-    return {
-        link
-        for snapshot in observation.snapshots.values()
-        for process in snapshot.processes
-        if process.traits.role == Role.CLIENT or not process.traits.role
-        for link in process.traits.opened_links
-        if is_connection(link)
-    }
 
 
 def spelled_as_a_survey_does(address: str) -> str:
@@ -168,7 +196,8 @@ class _Judge:
         if chosen is not None:
             return chosen
         over = list(filter(self._is_over, candidates))
-        runs = [held.run for held in candidates if held not in over]
+        # A job that is being deleted stays among them, since the scheduler may refuse.
+        runs = [held.run for held in candidates if not held.is_over]
         if over:
             likeliest = max(over, key=lambda held: (held.run in self.history.selected, held.started))
             runs.insert(0, likeliest.run)
@@ -182,19 +211,20 @@ class _Judge:
         for held in candidates:
             if held.run in named:
                 return [held.run]
-        if birth.is_mpi and not any((birth.process.uid, run) in self.by_run for run in named):
-            return []  # history has missed its job, so the variables stand alone
-        return None
+        # If history has missed its job, the variables stand alone. But a cleanup must name what may be its own job's.
+        is_missed = not any((birth.process.uid, run) in self.by_run for run in named)
+        is_asked_about = any(held.run in self.history.selected for held in candidates)
+        return [] if birth.is_mpi and is_missed and not is_asked_about else None
 
     def _is_over(self, held: HeldRun) -> bool:
         return held.is_over or held.run in self.history.selected
 
     def _other_live_jobs(self, birth: Birth, source: str) -> list[Run]:
-        """Those that the source host itself shows: another scheduler's, or one that went outside its own hosts."""
-        if not birth.source:
-            return []
+        """Those that the source host itself shows, whatever the listing says of their times and hosts."""
         jobs_since = self._presence(source, birth.process.uid).jobs_since
-        return [run for run, since in jobs_since.items() if since <= birth.born]
+        runs = [run for run, since in jobs_since.items() if since <= birth.born]
+        # Another scheduler's job can open an ssh, but cannot start a process in this scheduler's service.
+        return runs if birth.source else [run for run in runs if run.scheduler == self.history.scheduler]
 
     def _persons_hand(self, birth: Birth, source: str) -> Protection | None:
         origin = birth.process.traits.origin
@@ -202,13 +232,14 @@ class _Judge:
             return None
         if origin.terminal:
             return Protection.TERMINAL_SESSION
+        if birth.is_mpi and birth.found.runs:
+            return None
         logins_since = self._presence(source, birth.process.uid).logins_since
-        if (
-            logins_since is not None
-            and logins_since <= birth.born + END_SLACK
-            and not (birth.is_mpi and birth.found.runs)
-        ):
+        if logins_since is not None and logins_since <= birth.born + END_SLACK:
             return Protection.LIVE_LOGIN
+        # A host that has died or rebooted holds nothing, and the far ends of its connections take hours to notice.
+        if birth.is_connection_anothers and source in self.snapshots and self.snapshots[source].booted < birth.born:
+            return Protection.ANOTHERS_SSH
         return None
 
     def _presence(self, host: str, uid: int) -> _Presence:
@@ -220,7 +251,8 @@ class _Judge:
         snapshot = self.snapshots.get(host) or Snapshot(())  # a host that is down has nothing alive
         logins, jobs_since = [], {}
         for process in reversed(snapshot.oldest_first()):
-            if process.uid != uid or process.pid in snapshot.own or not may_be_judged(process):
+            # Her sshd counts too: it is all there is of a login that only jumps through the host, or forwards a port.
+            if process.uid != uid or process.pid in snapshot.own or process.is_dead:
                 continue
             found = self.traced.processes[host][process.pid]
             if found.tracked_by:

@@ -70,6 +70,18 @@ class Plan(NamedTuple):
         observation = observation.with_files({host: sorted(self.files(host)) for host in self.findings})
         return observation._replace(links=self.trace.links, connections={})
 
+    def to_store(self) -> Observation:
+        """The same for another run. A member of several jobs is left out, since one of them may turn out to live on."""
+        known = self.carried_over()
+        remembered = dict(known.remembered)
+        for host in self.findings:
+            traced = self.trace.processes[host]
+            members = [finding.process for finding in self.to_end(host)]
+            shared = [each for each in members if len(self.rules.targets.keys() & traced[each.pid].runs) > 1]
+            pids = {pid for each in shared for pid in (each.pid, each.sid)}
+            remembered[host] = [entry for entry in remembered[host] if entry.pid not in pids]
+        return known._replace(remembered=remembered)
+
     def binding_rules(self) -> Rules:
         """The rules for a later look, under which what this Plan spared stays spared."""
         by_host = {}
@@ -98,7 +110,9 @@ def decide(observation: Observation, rules: Rules, traced: Trace | None = None) 
 
 
 def _judged(observation: Observation, rules: Rules, traced: Trace) -> Plan:
+    owners = rules.owners  # there may be a hundred thousand targets, so this is not done for each host
     findings = {
-        host: judge(host, observation.snapshots[host], traced.processes[host], rules) for host in observation.hosts
+        host: judge(host, observation.snapshots[host], traced.processes[host], rules, owners)
+        for host in observation.hosts
     }
     return Plan(observation, rules, traced, findings)

@@ -86,6 +86,14 @@ class Rules(NamedTuple):
         """When each target began, where that is known."""
         return {subject: target.earliest for subject, target in self.targets.items() if target.earliest > -math.inf}
 
+    @property
+    def owners(self) -> dict[int | None, float]:
+        """The targets' owners, each with the time from which a process is young enough to be a target's."""
+        since: dict[int | None, float] = {}
+        for target in self.targets.values():
+            since[target.uid] = min(target.earliest, since.get(target.uid, math.inf))
+        return since
+
     def is_ordinary(self, uid: int) -> bool:
         """Whether a uid is a person's, and not a system account's."""
         return uid >= self.min_uid and (uid not in HIGH_SYSTEM_UIDS or uid in self.people)

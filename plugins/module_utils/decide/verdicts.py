@@ -46,14 +46,19 @@ class Finding(NamedTuple):
         return self.subject if isinstance(self.subject, Run) else None
 
 
-def judge(host: str, snapshot: Snapshot, traced: Mapping[int, ProcessEvidence], rules: Rules) -> list[Finding]:
+def judge(
+    host: str,
+    snapshot: Snapshot,
+    traced: Mapping[int, ProcessEvidence],
+    rules: Rules,
+    owners: Mapping[int | None, float],
+) -> list[Finding]:
     """A finding for each process of one host that is, or may be, a target's."""
     members: set[int] = set()
     host_rules = rules.on(host)
     facts = HostFacts(
         snapshot, host_rules, _supervised_since(snapshot), exempt_processes(snapshot, host_rules), members
     )
-    owners = _owners(rules)
     findings = []
     for process in snapshot.oldest_first():
         if not may_be_judged(process):
@@ -153,12 +158,4 @@ def _supervised_since(snapshot: Snapshot) -> dict[Subject, int]:
     for process in snapshot.processes:
         if run := process.traits.supervises:
             since[run] = min(process.start, since.get(run, process.start))
-    return since
-
-
-def _owners(rules: Rules) -> dict[int | None, float]:
-    """The targets' owners, each with the time from which a process is young enough to be a target's."""
-    since: dict[int | None, float] = {}
-    for target in rules.targets.values():
-        since[target.uid] = min(target.earliest, since.get(target.uid, math.inf))
     return since

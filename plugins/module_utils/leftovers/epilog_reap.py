@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ..decide import origins
 from ..decide.history import History
+from ..decide.links import is_connection
 from ..decide.observation import Observation
 from ..decide.plan import Plan
 from ..decide.rules import Rules, Target
@@ -28,6 +29,8 @@ from .observe import Observer
 
 # Slurm starts the epilog when a step daemon has closed its socket, which is a moment before the daemon exits.
 _SUPERVISOR_EXIT = 1
+# An ssh that goes into the background is a little younger than its connection, and clocks differ.
+_OPENED_BEFORE = 60
 
 
 class _ThisHostsCluster(NamedTuple):
@@ -112,7 +115,15 @@ def _explained(observation: Observation, scheduler: str, min_uid: int) -> Observ
 
 def _store_links(plan: Plan, target: Target, observer: Observer) -> None:
     """The ssh clients that we will end are all that ties their far ends to the job. A later sweep reads this."""
-    known = Observation(links=plan.trace.links)
+    (snapshot,) = plan.observation.snapshots.values()
+    links = {}
+    for process in reversed(snapshot.oldest_first()):
+        # Ports are used again, so a link must not reach what is older than the process that opened it.
+        since = snapshot.born(process) - _OPENED_BEFORE
+        for link in plan.trace.links.keys() & process.traits.opened_links:
+            passed_on = plan.trace.links[link]
+            links[link] = tuple(each._replace(since=since) for each in passed_on) if is_connection(link) else passed_on
+    known = Observation(links=links)
     survey = store.survey_of(observer, known, Selector(target.label, target.label), [target], [], wait=0)
     if survey.links:
         observer.head.call("store", records=[survey.encode()], place=OF_EPILOGS)

@@ -192,14 +192,13 @@ def _with_known_end(runs: Iterable[HeldRun]) -> set[Run]:
 
 def _without_history(births: Sequence[Birth], runs: Sequence[HeldRun]) -> list[Birth]:
     """The births at which their owner is not known to have had any job on their host."""
-    by_owner: dict[int, list[HeldRun]] = {}
+    by_owner_and_host: dict[tuple[int, str | None], list[HeldRun]] = {}  # under None if it may have had any host
     for held in runs:
-        by_owner.setdefault(held.uid, []).append(held)
+        for host in (None,) if held.has_unnamed_hosts else held.hosts:
+            by_owner_and_host.setdefault((held.uid, host), []).append(held)
 
     def has_history(birth: Birth) -> bool:
-        on_host = [
-            each for each in by_owner.get(birth.process.uid, ()) if birth.host in each.hosts or each.has_unnamed_hosts
-        ]
+        on_host = (held for host in (birth.host, None) for held in by_owner_and_host.get((birth.process.uid, host), ()))
         return any(held.was_going_on(time) for held in on_host for time in birth.times)
 
     return [birth for birth in births if not has_history(birth)]

@@ -38,7 +38,9 @@ class JobHistory:
         hosts, started = tuple(self.fleet.machines(job.hosts)), job.started or 0
         held = HeldRun(job.run, job.number, job.id, uid, hosts, started, has_unnamed_hosts=job.has_unnamed_hosts)
         if job.alive:  # a completing Slurm job's row has only the nodes that are not done yet
-            return held._replace(has_unnamed_hosts=not self.scheduler.lists_every_host(job))
+            # It may be completing for days, but it starts nothing once its notice has run out.
+            until = job.ended + self.scheduler.notice([job]) if job.ended else math.inf
+            return held._replace(held_until=until, has_unnamed_hosts=not self.scheduler.lists_every_host(job))
         return held._replace(held_until=job.ended or started, over_by=job.ended or listed_at)
 
     def record(self, runs: Iterable[HeldRun], now: float, is_whole: bool = False, over: Collection[Run] = ()) -> None:

@@ -65,7 +65,8 @@ class Origins:
         """Count one process."""
         connection = env.get("SSH_CONNECTION", "")
         self._first_start[connection] = min(start, self._first_start.get(connection, start))
-        if "SSH_TTY" in env:  # logind does not record an ssh session's terminal
+        # logind does not record an ssh session's terminal. A rank may have that of whoever submitted its job.
+        if "SSH_TTY" in env and (not connection or self._ends_here(connection)):
             self._with_terminal.update([connection, self._sessions.get(cgroup)])
 
     def of(self, uid: int, cgroup: str, env: Mapping[str, str]) -> Origin | None:
@@ -83,10 +84,15 @@ class Origins:
         return self._by_variable(env.get("SSH_CONNECTION", ""))
 
     def _by_variable(self, connection: str) -> Origin | None:
-        words = connection.split(" ")
-        if len(words) != 4 or not self._is_ours(words[2]):  # a job inherits the connection of whoever submitted it
+        if not self._ends_here(connection):
             return None
-        return Origin(source=words[0], since=self._first_start[connection], terminal=connection in self._with_terminal)
+        source = connection.partition(" ")[0]
+        return Origin(source=source, since=self._first_start[connection], terminal=connection in self._with_terminal)
+
+    def _ends_here(self, connection: str) -> bool:
+        """If not, it was inherited: a job has the connection of whoever submitted it."""
+        words = connection.split(" ")
+        return len(words) == 4 and self._is_ours(words[2])
 
     def _is_ours(self, address: str) -> bool:
         if ":" not in address:

@@ -85,22 +85,24 @@ class _Scan:
             self.children.setdefault(parent, []).append(pid)
         self.our_children = _descendants([os.getpid()], self.children)
         self.own = self.our_children | _ancestors([os.getpid()], self.parents)
-        self.sub_uids = self._sub_uids()
+        self.container_owners = self._container_owners()
         self.stats: dict[int, proc.Stat] = {}
         self.details: dict[int, Details] = {}
         self.unread: set[int] = set()
         self.zombies: set[int] = set()
         self.stuck: set[int] = set()
 
-    def _sub_uids(self) -> dict[int, int]:
-        """The user whom each uid of a rootless container stands for."""
+    def _container_owners(self) -> dict[int, int]:
+        """By pid, the user whose rootless container a process with a sub-uid is in."""
         samples = {glanced[1]: pid for pid, glanced in self.glances.items() if glanced[1] > _LAST_16_BIT_UID}
-        owners = {uid: proc.namespace_owner(pid) for uid, pid in samples.items()}
-        return {uid: owner for uid, owner in owners.items() if owner and owner != uid}
+        sub_uids = {uid for uid, pid in samples.items() if proc.namespace_owner(pid) not in (None, 0, uid)}
+        # A person from a directory service may have the same number as a sub-uid, so each process is asked.
+        owners = {pid: proc.namespace_owner(pid) for pid, glanced in self.glances.items() if glanced[1] in sub_uids}
+        return {pid: owner for pid, owner in owners.items() if owner}
 
     def disguised(self, uids: Collection[int]) -> list[int]:
         """These users' processes that run under another uid: in a container, or setuid and detached."""
-        found = [pid for pid, glanced in self.glances.items() if self.sub_uids.get(glanced[1]) in uids]
+        found = [pid for pid, owner in self.container_owners.items() if owner in uids]
         parents = [
             1,
             *(pid for pid, glanced in self.glances.items() if glanced[1] in uids and glanced[2] in _DAEMON_NAMES),
@@ -118,9 +120,8 @@ class _Scan:
         stuck = _stuck([pid for pid, stat in stats.items() if stat.state == "D"])
         self.stats.update(stats)
         self.details.update(found)
-        if self.sub_uids:
-            owned = {pid: each for pid, each in found.items() if each.uid in self.sub_uids}
-            self.details.update({pid: each._replace(uid=self.sub_uids[each.uid]) for pid, each in owned.items()})
+        for pid in self.container_owners.keys() & found.keys():
+            self.details[pid] = found[pid]._replace(uid=self.container_owners[pid])
         self.zombies |= zombies
         self.stuck |= stuck
         # A process that hangs in exit() has let go of its environment, but is not gone.

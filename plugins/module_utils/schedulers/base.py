@@ -71,7 +71,7 @@ class Job(NamedTuple):
     hosts: tuple[str, ...] = ()  # the one that runs the job script is first
     submitted: float | None = None
     started: float | None = None
-    ended: float | None = None  # only of a run that is over
+    ended: float | None = None  # only of a run that is over or completing
     has_unnamed_hosts: bool = False  # a past run may have had more than `hosts`: qacct names only a loose job's first
     restarts: int = 0  # at least 1 if it was requeued, where the scheduler does not count
     requeuing: bool = False  # it is ENDING, but will wait again unless it is deleted

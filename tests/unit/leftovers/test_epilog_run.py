@@ -72,3 +72,10 @@ def test_sweep_still_knows_the_far_end_of_an_ssh_that_the_epilog_ended(fleet, ru
     worker = fleet[2].add("worker", env={"SSH_CONNECTION": CONNECTION})
     assert why(run_epilog(), "node1", client)[0] == "ended"
     assert why(fleet.sweep(), "node2", worker) == ("ended", "started by the job's ssh")
+
+
+def test_stored_connection_does_not_reach_an_older_process_that_had_the_same_port(fleet, run_epilog):
+    fleet[1].add("ssh node2 worker", env=variables(JOB), connection=CONNECTION)
+    older = fleet[2].add("backup", env={"SSH_CONNECTION": CONNECTION}, born=100)
+    run_epilog()
+    assert why(fleet.sweep(), "node2", older)[0] == "left"

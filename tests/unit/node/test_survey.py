@@ -78,3 +78,15 @@ def test_processes_whose_reads_block_are_reported_and_the_rest_are_judged(add, m
     against = case(uid=os.geteuid())._replace(min_uid=0)
     findings = decide(Observation({"node": snapshot}), against).findings["node"]
     assert {f.process.pid: f.verdict for f in findings} == {p: "member" if p % 3 else "unread" for p in range(10, 20)}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
+def test_person_whose_uid_is_also_a_containers_sub_uid_keeps_her_processes(add, tmp_path, monkeypatch):
+    for pid in (10, 11):
+        add(pid)
+        os.chown(tmp_path / f"{pid}/stat", 100001, 0)
+        status = tmp_path / f"{pid}/status"
+        status.write_text(status.read_text().replace("Uid:\t0", "Uid:\t100001"))
+    monkeypatch.setattr(proc, "pids", lambda: [10, 11])
+    monkeypatch.setattr(proc, "namespace_owner", {11: 2001}.get)
+    assert [process.uid for process in survey().processes] == [100001, 2001]

@@ -94,7 +94,7 @@ def test_selector_covers_a_row_exactly_when_they_share_a_task(selected, listed):
     assert Selector("7_[y]", "7", (selected,)).covers(job) == bool(set(selected) & set(listed))
 
 
-@pytest.mark.parametrize(("state", "ended"), [("COMPLETED", 300), ("RUNNING", None), ("COMPLETING", None)])
+@pytest.mark.parametrize(("state", "ended"), [("COMPLETED", 300), ("RUNNING", None), ("COMPLETING", 300)])
 def test_end_time_is_given_only_once_it_is_no_forecast(state, ended):
     assert parse(reply(State=state, EndTime="300"))[0].ended == ended
 

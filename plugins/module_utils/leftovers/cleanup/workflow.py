@@ -165,7 +165,7 @@ class _Cleanup:
         """Put the evidence on the head's disk before anything destroys it."""
         if self.options.hosts is not None and self.options.leftovers_only:
             return
-        known, surveys = self.plan.carried_over(), []
+        known, surveys = self.plan.to_store(), []
         with_members = {finding.subject for host in self.plan.findings for finding in self.plan.to_end(host)}
         for selection in self.search.selections:
             targets = self.subjects.targets[selection.selector]
@@ -267,7 +267,8 @@ class _Cleanup:
         now, runs = self.head.now(), []
         deleted = {job.run for each in self._to_delete() if each.selector in self.queue.deleted for job in each.alive}
         for held in self.search.explainer.known_runs:
-            runs.append(held._replace(held_until=now, over_by=now) if held.run in deleted else held)
+            is_deleted = held.run in deleted
+            runs.append(held._replace(held_until=min(held.held_until, now), over_by=now) if is_deleted else held)
         self.search.explainer.job_history.record(runs, now)
 
     def _check_scripts(self) -> None:

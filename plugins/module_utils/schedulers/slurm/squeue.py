@@ -80,6 +80,8 @@ def job(row: Sequence[str]) -> Job:
     if state is State.PENDING and reason.startswith("JobHeld"):
         state = State.HELD
     waiting = state in (State.PENDING, State.HELD)
+    requeuing = state is State.ENDING and restarts != "0" and used == "0:00"  # the time is the next run's
+    has_ended = state is State.ENDED or (native == "COMPLETING" and not requeuing)
     try:
         hosts = hostlist.expand(nodes) if nodes else []
         return Job(
@@ -96,9 +98,9 @@ def job(row: Sequence[str]) -> Job:
             hosts=tuple(sorted(hosts, key=lambda host: host != batch)),
             submitted=float(submitted),
             started=float(started) if started.isdigit() and not waiting else None,  # else it is an estimate
-            ended=float(ended) if ended.isdigit() and state is State.ENDED else None,  # else it is the time limit
+            ended=float(ended) if ended.isdigit() and has_ended else None,  # else it is the time limit
             restarts=int(restarts),
-            requeuing=state is State.ENDING and restarts != "0" and used == "0:00",  # the time is the next run's
+            requeuing=requeuing,
             notified=True,
             session=batch if not waiting and batch not in (*hosts, "n/a", "") else "",
         )

@@ -1,0 +1,113 @@
+"""What looks like a job's by its birth and is not, and the reverse. Job 7 held node1 and node2 from STARTED."""
+
+import pytest
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import State
+
+from tests.unit.simulation import SLURMD, ended, row, why
+from tests.unit.tables import BOB, JOB, NOW, OTHER, STARTED, variables
+
+NODE1, OUTSIDE = "10.0.0.1", "10.9.9.9"
+CONNECTION = f"{NODE1} 40000 10.0.0.2 22"
+LATER = STARTED + 500
+
+
+def connected(node, **more):
+    """Add a command whose ssh from node1 is still open."""
+    sshd = node.add("sshd", uid=0)
+    return node.ssh_session(NODE1, parent=sshd, env={"SSH_CONNECTION": CONNECTION}, **more)
+
+
+@pytest.mark.parametrize(
+    ("submitted_by", "is_ended"), [(f"{OUTSIDE} 50000 10.0.0.100 22", True), (CONNECTION, False)], ids=["job", "own"]
+)
+def test_terminal_that_a_job_was_submitted_from_is_not_its_ranks(fleet, submitted_by, is_ended):
+    fleet.accounts = [ended()]
+    inherited = {"SSH_TTY": "/dev/pts/3", "SSH_CONNECTION": submitted_by}
+    fleet[2].ssh_session(NODE1, env={**variables(JOB), "PMI_RANK": "1", **inherited})
+    assert fleet.sweep()["changed"] == is_ended
+
+
+@pytest.mark.parametrize("holder", ["another user", "nobody that was surveyed"])
+def test_open_ssh_that_none_of_the_owners_programs_holds_is_not_the_jobs(fleet, holder):
+    fleet.accounts = [ended()]
+    if holder == "another user":
+        fleet[1].add("ssh alice@node2", uid=BOB, connection=CONNECTION)
+    pid = connected(fleet[2])
+    assert why(fleet.sweep(), "node2", pid) == ("left", "its ssh is still open, and the job does not hold it")
+
+
+def test_open_ssh_from_a_host_that_has_rebooted_since_is_the_jobs(fleet):
+    fleet.accounts, fleet[1].traits = [ended()], {"booted": LATER, "uptime": 500}
+    pid = connected(fleet[2])
+    assert why(fleet.sweep(), "node2", pid)[0] == "ended"
+
+
+def test_login_without_a_shell_could_have_made_the_connection(fleet):
+    """As with ProxyJump, or a forwarded port."""
+    fleet.accounts = [ended()]
+    fleet[1].ssh_session(OUTSIDE, "sshd-session", parent=fleet[1].add("sshd-session", uid=0))
+    pid = fleet[2].ssh_session(NODE1, born=STARTED + 20)
+    assert "a live login" in why(fleet.sweep(), "node2", pid)[1]
+
+
+@pytest.mark.parametrize("born", [STARTED + 20, LATER], ids=["during the job", "after it"])
+def test_variables_do_not_condemn_what_a_persons_open_ssh_detached(fleet, born):
+    fleet.accounts = [ended()]
+    shell = fleet[1].add("bash", tty=True)
+    fleet[1].add("ssh node2", shell, connection=CONNECTION, born=born)
+    fleet[2].ssh_session(NODE1, born=born, env={**variables(JOB), "SSH_CONNECTION": CONNECTION})
+    assert not fleet.sweep()["changed"]
+
+
+@pytest.mark.parametrize("way_in", ["multiplexer", "ssh master"])
+def test_what_was_started_after_the_job_in_a_session_that_others_can_enter_is_not_the_jobs(fleet, way_in):
+    fleet.accounts, env = [ended()], {"SSH_CONNECTION": CONNECTION}
+    if way_in == "multiplexer":
+        fleet[2].add("tmux", env=env)
+    else:
+        master = fleet[1].add("ssh:", name="ssh", env=variables(JOB), connection=CONNECTION)
+        fleet[1].details[master] = fleet[1].details[master]._replace(command="ssh: /tmp/mux [mux]")
+    during, after = (fleet[2].add("worker", env=env, born=born) for born in (STARTED + 6, LATER))
+    result = fleet.sweep()
+    assert [why(result, "node2", pid)[0] for pid in (during, after)] == ["ended", "left"]
+
+
+def test_live_job_that_its_host_shows_is_a_candidate_whatever_the_schedulers_clock_says(fleet):
+    """The controller's clock is 60 s ahead, so job 8's first minute seems to be job 7's last."""
+    fleet.rows = [ended(at=STARTED + 160), row(OTHER, started=STARTED + 161)]
+    fleet[2].job(OTHER, born=STARTED + 101)
+    daemon = fleet[2].add("daemon", cgroup=SLURMD, born=STARTED + 105)
+    assert why(fleet.sweep(), "node2", daemon) == ("left", "also claimed by slurm job 8")
+
+
+def test_job_whose_delete_is_refused_keeps_what_may_be_its_own(fleet):
+    fleet.rows, fleet.refuses = [row(started=STARTED + 1), row(OTHER)], {"8"}
+    daemon = fleet[2].add("daemon", cgroup=SLURMD)
+    assert why(fleet.clean("7", "8"), "node2", daemon) == ("left", "also claimed by slurm job 8")
+    assert not fleet.sweep()["changed"]
+
+
+@pytest.mark.parametrize(("born", "is_ended"), [(STARTED + 5, True), (LATER, False)])
+def test_job_that_is_stuck_completing_starts_nothing_after_its_end(fleet, born, is_ended):
+    fleet.rows = [row(state=State.ENDING, ended=STARTED + 100)]
+    pid = fleet[2].ssh_session(NODE1, born=born)
+    assert (why(fleet.clean("7"), "node2", pid)[0] == "ended") == is_ended
+
+
+def test_cleanup_names_a_rank_that_was_born_in_its_job_with_an_unknown_jobs_variables(fleet):
+    fleet.rows = [row()]
+    pid = fleet[2].ssh_session(NODE1, env={**variables(OTHER), "RANK": "1"})
+    assert why(fleet.clean("7"), "node2", pid) == ("left", "also claimed by slurm job 8")
+
+
+def test_node_does_not_end_a_live_jobs_daemon_that_is_born_after_the_plan_with_an_ended_jobs_variables(fleet):
+    fleet.accounts, fleet.rows = [ended()], [row(OTHER, started=LATER)]
+    leftover = fleet[2].add("worker", env=variables(JOB), cgroup=SLURMD)
+
+    def start_daemon():
+        fleet[2].after_survey = lambda: None
+        fleet[2].add("daemon", env=variables(JOB), cgroup=SLURMD, born=NOW)
+
+    fleet[2].after_survey = start_daemon
+    fleet.clean("7")
+    assert fleet.signalled() == {("node2", leftover)}
