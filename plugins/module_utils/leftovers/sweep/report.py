@@ -253,7 +253,7 @@ def _next_steps(found: Mapping[str, Any]) -> list[str]:
     if any(row["why"] == TOO_YOUNG for row in left):
         steps.append("To judge the young processes now, add --min-age 0 or -e min_age=0.")
     if any(row["verdict"] == Verdict.STRAY for row in left):
-        steps.append("To end strays, ask their owners, then add --strays kill or -e strays=kill.")
+        steps.append("To end a user's strays, add --owner USER --strays kill, or -e owner=USER -e strays=kill.")
     if holders := [host for job in found["stuck"] for host in job["held_by"]]:
         command = f"jobwarden node --scheduler {found['scheduler']} {holders[0]}"
         steps.append(printable(f"To see what holds a job up: {command}"))
