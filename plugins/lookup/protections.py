@@ -20,6 +20,12 @@ options:
     description: Hosts of the inventory.
     type: list
     elements: str
+  by_machine:
+    description:
+      - Give each host what the inventory sets for any of these hosts that is the same machine, by name or by
+        C(ansible_host). C(hosts) is then a list of names, and a play's variables are left out.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -44,7 +50,9 @@ from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.errors import JobwardenError
 from ..plugin_utils import protections
+from ..plugin_utils.entries import Entries
 from ..plugin_utils.near_misses import PREFIX
+from ..plugin_utils.protections import Variables
 from ..plugin_utils.role_variables import RoleVariables
 
 _NAMES = [spelling for name in protections.NAMES for spelling in (name, PREFIX + name)]
@@ -53,22 +61,43 @@ _NAMES = [spelling for name in protections.NAMES for spelling in (name, PREFIX +
 class LookupModule(LookupBase):  # type: ignore[misc]
     def run(self, terms: list[Any], variables: Any = None, **options: Any) -> list[dict[str, Any]]:
         given = RoleVariables(variables, self._templar)
-        of_the_play = {name: given.value(name) for name in _NAMES if name in variables}
-        of_the_play = {name: value for name, value in of_the_play.items() if not given.is_from_inventory(name)}
-        groups: dict[str, list[list[str]]] = {}
-        for host in terms:
-            own = given.of_host(host, _NAMES)
-            try:
-                found = _as_settings({"the play": of_the_play, host: {**own, **given.hidden(host, _NAMES)}})
-            except JobwardenError as error:
-                raise AnsibleLookupError(str(error)) from None
-            if found:
-                address = given.of_host(host, ["ansible_host"]).get("ansible_host")
-                groups.setdefault(json.dumps(found), []).append([host, str(address or "")])
-        return [{"hosts": hosts, "protections": json.loads(found)} for found, hosts in groups.items()]
+        own = {host: {**given.of_host(host, _NAMES), **given.hidden(host, _NAMES)} for host in terms}
+        try:
+            return _by_machine(given, own) if options.get("by_machine") else _by_entry(given, own, variables)
+        except JobwardenError as error:
+            raise AnsibleLookupError(str(error)) from None
 
 
-def _as_settings(sources: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+def _by_entry(given: RoleVariables, own: Mapping[str, Variables], variables: Variables) -> list[dict[str, Any]]:
+    of_the_play = {name: given.value(name) for name in _NAMES if name in variables}
+    of_the_play = {name: value for name, value in of_the_play.items() if not given.is_from_inventory(name)}
+    groups: dict[str, list[list[str]]] = {}
+    for host in own:
+        if found := _as_settings({"the play": of_the_play, host: own[host]}):
+            groups.setdefault(json.dumps(found), []).append([host, _address(given, host)])
+    return [{"hosts": hosts, "protections": json.loads(found)} for found, hosts in groups.items()]
+
+
+def _by_machine(given: RoleVariables, own: Mapping[str, Variables]) -> list[dict[str, Any]]:
+    if not any(own.values()):
+        return []
+    addresses = {host: _address(given, host) or host for host in own}
+    compute = given.for_the_cluster("jobwarden_compute_group") or "compute"
+    nodes = [host for host in given.value("groups").get(compute, ()) if host in own]
+    entries = Entries(own, nodes, addresses.__getitem__, has_own_port=lambda host: False)
+    groups: dict[str, list[str]] = {}
+    for host in own:
+        names = entries.that_mean(entries.names_of([host, addresses[host]]))
+        if found := _as_settings({name: own[name] for name in names}):
+            groups.setdefault(json.dumps(found), []).append(host)
+    return [{"hosts": hosts, "protections": json.loads(found)} for found, hosts in groups.items()]
+
+
+def _address(given: RoleVariables, host: str) -> str:
+    return str(given.of_host(host, ["ansible_host"]).get("ansible_host") or "")
+
+
+def _as_settings(sources: Mapping[str, Variables]) -> dict[str, Any]:
     """Only what ends less than a host would by default."""
     brakes = protections.brakes({}, sources)
     strays = protections.LIMITS["strays"].spec

@@ -3,6 +3,9 @@ _tools_commands: "{{ tools_commands.split(',') if tools_commands is string else 
 _tools_settings: >-
   {{ {'scheduler': jobwarden_scheduler | default(scheduler) | default('auto')}
      | combine({} if tools_python == 'auto' else {'python': tools_python}, tools_settings) }}
-_tools_files: >-
-  {{ _tools_settings
-     | jobwarden.hpc.site_files(tools_profiles, query('jobwarden.hpc.protections', inventory_hostname)) }}
+_tools_by_machine: "{{ query('jobwarden.hpc.protections', *groups.all, by_machine=true) }}"
+_tools_protections: >-
+  {{ query('jobwarden.hpc.protections', inventory_hostname)
+     + (_tools_read_once if _tools_read_once is defined else _tools_by_machine)
+       | selectattr('hosts', 'contains', inventory_hostname) | list }}
+_tools_files: "{{ _tools_settings | jobwarden.hpc.site_files(tools_profiles, _tools_protections) }}"

@@ -1,0 +1,52 @@
+"""The settings that the tools role would write, which are all that a node's epilog knows of an inventory."""
+
+import base64
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).parents[3]
+INVENTORY = """
+[compute]
+node1.a.org
+node2.a.org ansible_host=10.0.0.2 exempt_users=alice
+node3.a.org
+
+[fragile]
+db ansible_host=node3 jobwarden_enforce=false
+10.0.0.2 exempt_users=bob
+node1.ipmi.a.org jobwarden_enforce=false
+"""
+
+
+def test_node_gets_the_protections_of_every_entry_that_is_the_same_machine(tmp_path):
+    role = ROOT / "roles/tools"
+    before_installing = yaml.safe_load((role / "tasks/main.yml").read_text())[:-1]
+    show = {"debug": {"msg": "SETTINGS {{ inventory_hostname }} {{ _tools_files.values() | first | b64encode }} "}}
+    files = [str(role / name / "main.yml") for name in ("defaults", "vars")]
+    play = {"hosts": "compute", "gather_facts": False, "vars_files": files, "tasks": [*before_installing, show]}
+    (tmp_path / "play.yml").write_text(json.dumps([play]))
+    (tmp_path / "hosts.ini").write_text(INVENTORY)
+    done = subprocess.run(
+        [sys.executable, "-m", "ansible", "playbook", "-i", "hosts.ini", "-c", "local", "play.yml"],
+        cwd=tmp_path,
+        env={**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(ROOT / "playbooks/collections")},
+        input="",
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    written = {
+        host: json.loads(base64.b64decode(text)) for host, text in re.findall(r"SETTINGS (\S+) (\S+)", done.stdout)
+    }
+    assert {host: (each.get("enforce"), sorted(each.get("exempt_users", ()))) for host, each in written.items()} == {
+        "node1.a.org": (None, []),
+        "node2.a.org": (None, ["alice", "bob"]),
+        "node3.a.org": (False, []),
+    }
