@@ -31,6 +31,8 @@ class CleanupOptions(NamedTuple):
     def check(self) -> None:
         """Raise UsageError for a call that makes no sense, or that may not mean what it says."""
         self._check_jobs()
+        if self.hosts is not None and not self.hosts:  # to look nowhere would be to find no leftovers
+            raise UsageError("the list of hosts is empty. Leave it out to look wherever the job ran")
         if self.force and self.leftovers_only:
             raise UsageError("force removes the job from the queue, which a cleanup of leftovers only never does")
         if min(self.grace, self.wait) < 0:

@@ -34,6 +34,8 @@ class SweepOptions(NamedTuple):
 
     def check(self) -> None:
         """Raise UsageError for a call that makes no sense."""
+        if self.owner is not None and not self.owner.strip():  # as from a shell variable that is not set
+            raise UsageError("the owner is empty. Leave it out to sweep every user's processes")
         if min(self.max_jobs, self.max_unreachable, self.grace) < 0:
             raise UsageError("max_jobs, max_unreachable and grace cannot be negative")
         check_time("grace", self.grace)
