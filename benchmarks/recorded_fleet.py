@@ -59,6 +59,15 @@ class Recordings(Transport):
         return [] if request["operation"] == "recall" else codec.encode([])
 
 
+class HeadWithoutNames(Head):
+    """The recorded addresses are made up, so no name server is asked about them."""
+
+    def call(self, operation, **arguments):
+        if operation == "host_names":
+            return {each: [] for each in arguments["addresses"]}
+        return super().call(operation, **arguments)
+
+
 class Recorded(Slurm):
     node_commands = ()
 
@@ -84,7 +93,7 @@ class Recorded(Slurm):
 def main():
     fleet = Fleet(Recordings())
     start = time.perf_counter()
-    result = workflow.sweep(SweepOptions(lambda host: Brakes(), dry_run=True), Recorded(Head()), fleet)
+    result = workflow.sweep(SweepOptions(lambda host: Brakes(), dry_run=True), Recorded(HeadWithoutNames()), fleet)
     seconds = time.perf_counter() - start
     assert result["counts"]["orphans"] == HOSTS // HOSTS_PER_JOB // GONE_EVERY * (HOSTS_PER_JOB - 1) * (RANKS + 1)
     print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))

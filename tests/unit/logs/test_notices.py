@@ -13,7 +13,9 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.head import He
 from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers import notices
 from ansible_collections.jobwarden.hpc.plugins.module_utils.logs import mail
 
-MAILER = f"{sys.prefix}/bin/jobwarden mail --domain example.org --server"
+# smtplib would ask the name server for this machine's full name.
+OFFLINE = "import runpy, socket, sys; socket.getfqdn = lambda: 'a'; runpy.run_path(sys.argv.pop(1), None, '__main__')"
+MAILER = f'{sys.executable} -c "{OFFLINE}" {sys.prefix}/bin/jobwarden mail --domain example.org --server'
 
 
 def row(job="7", user="alice", **changes):
