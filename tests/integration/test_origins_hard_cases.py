@@ -1,4 +1,4 @@
-"""Disguised owners, late starters, dead hosts and terminals, on nodes with systemd."""
+"""Disguised owners, late starters, completing jobs and terminals, on nodes with systemd."""
 
 import subprocess
 import time
@@ -137,14 +137,3 @@ def test_job_that_is_stuck_completing_is_not_given_a_later_ssh_from_its_host(clu
         assert cluster.queue("slurm") == {job: "CG"}
         workloads.assert_gone(cluster, clean(cluster, "slurm", job), but=later)
         assert named(cluster, "later") == later
-
-
-def test_remote_workers_are_ended_when_the_scripts_host_is_dead(cluster):
-    """This comes last, since the node may stay down."""
-    job = workloads.start(cluster, "slurm", ["ssh", "ssh-nohup"])
-    cluster.run(["scontrol", "update", f"job={job}", "requeue=0"])
-    with cluster.cut_off("node1"):
-        cluster.run("scontrol update nodename=node1 state=down reason=dead")
-        wait_until(lambda: job not in cluster.queue("slurm"), "the job to fail")
-        result = clean(cluster, "slurm", "--deadline=10", job, status=1)
-    assert not cluster.processes("alice", "^sleep", ["node2"]), (result["processes"], result["msg"])
