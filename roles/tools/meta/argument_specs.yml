@@ -39,7 +39,7 @@ argument_specs:
         description:
           - The contents of C(/etc/jobwarden/settings.json).
           - C(scheduler) defaults to the variable of that name, and C(python) to O(tools_python) if that is a path.
-          - The protections that the inventory sets for the host are added.
+          - The protections that the inventory sets for the host are added, and so is its login group, to C(login_hosts).
         type: dict
         default: {}
       tools_profiles:

@@ -24,16 +24,17 @@ node1.ipmi.a.org jobwarden_enforce=false
 """
 
 
-def test_node_gets_the_protections_of_every_entry_that_is_the_same_machine(tmp_path):
+def settings_by_host(tmp_path, inventory, **extra):
     role = ROOT / "roles/tools"
     before_installing = yaml.safe_load((role / "tasks/main.yml").read_text())[:-1]
     show = {"debug": {"msg": "SETTINGS {{ inventory_hostname }} {{ _tools_files.values() | first | b64encode }} "}}
     files = [str(role / name / "main.yml") for name in ("defaults", "vars")]
     play = {"hosts": "compute", "gather_facts": False, "vars_files": files, "tasks": [*before_installing, show]}
     (tmp_path / "play.yml").write_text(json.dumps([play]))
-    (tmp_path / "hosts.ini").write_text(INVENTORY)
+    (tmp_path / "hosts.ini").write_text(inventory)
+    given = json.dumps(extra)
     done = subprocess.run(
-        [sys.executable, "-m", "ansible", "playbook", "-i", "hosts.ini", "-c", "local", "play.yml"],
+        [sys.executable, "-m", "ansible", "playbook", "-i", "hosts.ini", "-c", "local", "-e", given, "play.yml"],
         cwd=tmp_path,
         env={**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(ROOT / "playbooks/collections")},
         input="",
@@ -42,11 +43,27 @@ def test_node_gets_the_protections_of_every_entry_that_is_the_same_machine(tmp_p
         check=False,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    written = {
-        host: json.loads(base64.b64decode(text)) for host, text in re.findall(r"SETTINGS (\S+) (\S+)", done.stdout)
-    }
+    return {host: json.loads(base64.b64decode(text)) for host, text in re.findall(r"SETTINGS (\S+) (\S+)", done.stdout)}
+
+
+def test_node_gets_the_protections_of_every_entry_that_is_the_same_machine(tmp_path):
+    written = settings_by_host(tmp_path, INVENTORY)
     assert {host: (each.get("enforce"), sorted(each.get("exempt_users", ()))) for host, each in written.items()} == {
         "node1.a.org": (None, []),
         "node2.a.org": (None, ["alice", "bob"]),
         "node3.a.org": (False, []),
     }
+
+
+def test_login_group_is_written_down_for_the_timer(tmp_path):
+    inventory = """
+[compute]
+node1
+[doors]
+node1
+door ansible_host=10.0.0.9
+[all:vars]
+jobwarden_login_group=doors
+"""
+    written = settings_by_host(tmp_path, inventory, tools_settings={"login_hosts": ["viz"]})
+    assert written["node1"]["login_hosts"] == ["viz", "node1", "door", "10.0.0.9"]
