@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The release. galaxy.yml repeats it, and a test keeps the two equal."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

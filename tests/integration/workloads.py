@@ -10,9 +10,9 @@ from tests.lab.cluster import wait_until
 MAY_STAY = ["ssh-tmux", "ssh-screen", "tmux", "named-screen", "setuid-root", "ssh-jump"]
 # Once its connection is gone, nothing tells it from a person's.
 WITH_A_TERMINAL = ["ssh-tt"]
-# Without systemd, these have neither a connection nor the job's variables.
-NEED_SYSTEMD = ["env-i", "perl-title", "setproctitle", "own-sshd"]
-OVER_SSH = ["ssh", "ssh-f", "ssh-nohup", "ssh-self", "ssh-master", "ssh-persist", "pdsh", "parallel", "paramiko"]
+# Without systemd, nothing shows who started these. An ssh master that persists writes its title over its variables.
+NEED_SYSTEMD = ["env-i", "perl-title", "setproctitle", "own-sshd", "ssh-persist"]
+OVER_SSH = ["ssh", "ssh-f", "ssh-nohup", "ssh-self", "ssh-master", "pdsh", "parallel", "paramiko"]
 WITH_VARIABLES = [
     *("setsid", "nohup", "stopped", "pty", "ssh-agent", "gpg-agent", "dbus", "multiprocessing", "no-dump"),
     *("zombie-leader", "odd-name", "setuid", "user-namespace", "bubblewrap", "bubblewrap-clean"),
