@@ -31,7 +31,10 @@ CORES = {
     "newest": (pythons.newest, "ansible-core", repository),
 }
 # recap ends the first three. Any playbook that has no test of its own here must run with no variables.
-TESTED = {"cleanup_job", "list_ranks", "sweep_orphans", "recap", "end_leftovers", "submit_job", "deploy"}
+TESTED = {
+    *("cleanup_job", "list_ranks", "sweep_orphans", "recap"),
+    *("cleanup_own_job", "end_leftovers", "submit_job", "deploy"),
+}
 VARIABLES = "[all:vars]\nansible_python_interpreter=/usr/bin/python3\nansible_pipelining=true\n"
 INVENTORY = "[head]\nmaster ansible_host=head\n[compute]\nnode[1:2]\n" + VARIABLES
 
@@ -122,6 +125,12 @@ def test_imports_variables_count_unless_omitted_or_undefined_and_the_inventorys_
     assert cluster.queue("slurm") == {}
 
 
+def test_person_in_awx_cleans_her_own_job(controller, cluster):
+    job = cluster.submit("slurm", "true", "--hold")
+    controller.play("cleanup_own_job", "-e", f"job={job} awx_user_name=alice awx_job_launch_type=manual")
+    assert cluster.queue("slurm") == {}
+
+
 def test_later_item_of_a_loop_still_reaches_the_nodes(controller, cluster):
     job, _ = leak(cluster, "slurm", nodes=2)
     ended = [{"jobs": [id], "owner": owner, "hosts": ["node2"]} for id, owner in (("999", "bob"), (job, "alice"))]
@@ -148,7 +157,10 @@ def test_other_playbook_runs(controller, cluster, playbook):
 def test_every_info_module_answers_a_query(controller, cluster):
     names = [path.stem for path in ROOT.glob("plugins/modules/*_info.py")]
     check = {"register": "found", "failed_when": "found.query_result != [found.version, 'asked']"}
-    tasks = [{f"jobwarden.hpc.{name}": {"query": "[version, 'asked']"}, **check} for name in names]
+    required = {"node_info": {"host": "node1"}}
+    tasks = [
+        {f"jobwarden.hpc.{name}": {"query": "[version, 'asked']", **required.get(name, {})}, **check} for name in names
+    ]
     play = cluster.write("/tmp/play.yml", json.dumps([{"hosts": "head", "gather_facts": False, "tasks": tasks}]))
     assert recap(controller.play(play).stdout)["master"]["ok"] == len(names)
 
