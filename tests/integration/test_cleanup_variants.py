@@ -67,5 +67,6 @@ def test_process_that_cannot_die_is_named_fails_the_run_and_drains_its_node_on_r
         cluster.run(f"echo THAWED >{freezer}/freezer.state", stuck.host)
         cluster.run(["scontrol", "update", f"node={stuck.host}", "state=resume"], check=False)
     assert results(result, "survived") == places([stuck])
-    assert f"{stuck.host}: pid {stuck.pid} (/srv/bin/rank.mpich plain, state D) would not die" in result["msg"]
+    assert f"{stuck.host}: pid {stuck.pid} (/srv/bin/rank.mpich plain, state D in " in result["msg"]
+    assert f"of job {job} would not die" in result["msg"]
     wait_until(lambda: not left(cluster), "the thawed process to die")

@@ -1,7 +1,7 @@
 """What needs Slurm's database: limits that split categories, and past runs."""
 
 from tests.integration.accounting import past_runs
-from tests.integration.watching import Watch, groups, held, sets
+from tests.integration.watching import Watch, groups, held, requeue, sets
 from tests.lab.cluster import wait_until
 
 LAB = {"nodes": 1, "schedulers": "slurm accounting"}
@@ -24,9 +24,7 @@ def test_limits_on_accounts_users_and_a_qos_split_categories(cluster):
 def test_accounts_give_each_run_of_a_requeued_job(cluster):
     job = cluster.submit("slurm", "echo ready; sleep 600")
     cluster.wait_for_output("slurm", job)
-    cluster.run(f"scontrol requeue {job}")
-    wait_until(lambda: cluster.queue("slurm")[job] == "PD", "the job to wait again")
-    cluster.run(f"scontrol update job={job} starttime=now")
+    requeue(cluster, "slurm", job)
     cluster.wait_for_output("slurm", job, times=2)
     first, second = wait_until(lambda: past_runs(cluster, "slurm", job, at_least=2), "both runs in the accounts")
     assert (first["uid"], first["hosts"], second["hosts"], second["ended"]) == (2001, ["node1"], ["node1"], None)

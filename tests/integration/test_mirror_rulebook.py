@@ -42,13 +42,14 @@ def test_leftovers_are_ended_unasked_and_a_requeued_job_and_strangers_are_not(cl
 
         requeue(cluster, scheduler, again)
         cluster.delete(scheduler, deleted)
-        brief = cluster.submit(scheduler, f"{leaking('brief')}; echo ready")
-        cluster.wait_for_output(scheduler, brief)
+        # Not alice's: her live job on the same host could have made this ssh too.
+        brief = cluster.submit(scheduler, f"{leaking('brief')}; echo ready", user="carol")
+        cluster.wait_for_output(scheduler, brief, user="carol")
         cluster.wait_for_output(scheduler, again, times=2)
         second_run = wait_until(lambda: both_of_a_run(first_run), "the second run")
         end_script(cluster, first_run)
 
-        wait_until(lambda: not ranks(cluster) and not cluster.processes(matching="^brief"), "the leaks to end", 120)
+        wait_until(lambda: not ranks(cluster) and not cluster.processes("carol", "^brief"), "the leaks to end", 120)
         wait_until(lambda: not first_run & cluster.processes(), "the first run's helper to end", 120)
         wait_until(lambda: output().count("PLAY RECAP") == output().count("PLAY [") > 0, "the playbooks to finish")
         assert second_run <= cluster.processes()

@@ -38,6 +38,7 @@ def test_cleanup_ends_every_workload_and_names_the_six_that_may_stay(cluster, sc
     others = workloads.start(cluster, scheduler, MAY_STAY, user="bob")
     bobs = alive(cluster, "bob")
     job = workloads.start(cluster, scheduler, [*MUST_END, *WITH_A_TERMINAL])
+    time.sleep(3)  # a login that is about as old as an ssh could have made it, and would shield it
     from_login_host = nohup(cluster, "bystander", env=exports(scheduler, job))
     result = clean(cluster, scheduler, job)
     workloads.assert_gone(cluster, result, but=from_login_host | bobs)

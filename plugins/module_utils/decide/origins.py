@@ -173,6 +173,8 @@ class _Judge:
         candidates = self._candidates(birth, source)
         if not candidates:
             return Attribution(protection=self._against_variables(birth))
+        if self._may_be_of_an_earlier_run(birth, source, candidates):
+            return Attribution(protection=self._persons_hand(birth, source))
         runs = self._narrowed(birth, source, candidates)
         kind = Kind.SSH_ORIGIN if birth.source else Kind.SCHEDULER_ORIGIN
         evidence = tuple(Evidence(run, kind, True, source) for run in runs)
@@ -189,6 +191,14 @@ class _Judge:
     def _candidates(self, birth: Birth, source: str) -> list[HeldRun]:
         owners = self.by_owner_and_host.get((birth.process.uid, source), ())
         return [held for held in owners if any(held.held(birth.host, source, when) for when in birth.times)]
+
+    def _may_be_of_an_earlier_run(self, birth: Birth, source: str, candidates: Sequence[HeldRun]) -> bool:
+        """History may lack a requeued job's earlier runs. If every candidate is over, its variables can stand alone."""
+        named = [held for run in birth.found.runs for held in self.by_run.get((birth.process.uid, run), ())]
+        is_older_than_its_job = bool(named) and all(birth.born < held.started for held in named)
+        if not is_older_than_its_job or self._other_live_jobs(birth, source):
+            return False
+        return all(held.is_over for held in candidates)
 
     def _narrowed(self, birth: Birth, source: str, candidates: Sequence[HeldRun]) -> list[Run]:
         """The runs that the process is tied to."""

@@ -220,3 +220,12 @@ def test_jobs_shared_ssh_and_its_far_end_go_unless_another_uses_it(fleet, is_use
 )
 def test_source_is_spelled_as_a_survey_spells_a_hosts_addresses(address, spelled):
     assert origins.spelled_as_a_survey_does(address) == spelled
+
+
+@pytest.mark.parametrize(("other", "expected"), [(ended(OTHER), "ended"), (row(OTHER), "left")], ids=["over", "alive"])
+def test_earlier_run_that_history_lacks_is_cleaned_unless_a_live_job_was_there_too(fleet, other, expected):
+    fleet.rows = [row(restarts=1, started=LATER), other]
+    fleet[1].job(born=LATER)
+    pid = fleet[2].ssh_session(source=NODE1, env=variables(JOB))
+    result, reason = why(fleet.clean("7", leftovers_only=True), "node2", pid)
+    assert result == expected, reason
