@@ -25,8 +25,15 @@ LONGEST_FILES = [
     "awx",
     "cleanup_targets",
     "mirror_rulebook",
-    "deploy_molecule",
+    "cleanup_playbook",
+    "inventories",
+    "origins",
     "epilog_slurm",
+    "ranks",
+    "scheduler_contract",
+    "breakage",
+    "submit_endings",
+    "mirror_reports",
     "epilog_gridengine",
 ]
 

@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from ..decide.mpi.base import Rank
 from ..decide.snapshot import Role
 from . import details, proc, timed_reads
 from .survey import survey
+from .usage import cpu_shares
 
 _rank_variables = details.picker({*details.WANTED, *(name for each in mpi.ALL for name in each.rank_variables)})
 _LIBRARIES = (b"/libmpi", b"/liblam")
@@ -33,7 +33,7 @@ def answer(uids: Collection[int] | None, clusters: Mapping[str, Sequence[str]], 
     ]
     read = timed_reads.each([pid for pid in pids if pid not in snapshot.own], _read)
     candidates = [(pid, *found) for pid, found in read if isinstance(found, tuple)]
-    return [snapshot.encode(), candidates, _cpu_shares([pid for pid, *_ in candidates], sample)]
+    return [snapshot.encode(), candidates, cpu_shares([pid for pid, *_ in candidates], sample)]
 
 
 def _read(pid: int) -> tuple[tuple[Any, ...], bool] | None:
@@ -50,24 +50,3 @@ def _read(pid: int) -> tuple[tuple[Any, ...], bool] | None:
     except OSError:
         return None
     return tuple(rank), any(library in maps for library in _LIBRARIES)
-
-
-def _cpu_shares(pids: Sequence[int], seconds: float) -> list[tuple[int, float]]:
-    """CPU time since a rank started would hide one that has only just stopped working."""
-    if not pids or not seconds:
-        return []
-    before, start = _cpu(pids), time.monotonic()
-    time.sleep(seconds)
-    after, elapsed = _cpu(pids), time.monotonic() - start
-    return [(pid, round(100 * (after[pid] - before[pid]) / proc.TICKS / elapsed, 1)) for pid in before.keys() & after]
-
-
-def _cpu(pids: Sequence[int]) -> dict[int, int]:
-    ticks = {}
-    for pid in pids:
-        try:
-            if stat := proc.stat(pid):
-                ticks[pid] = stat.cpu
-        except OSError:
-            continue
-    return ticks
