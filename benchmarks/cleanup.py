@@ -52,7 +52,7 @@ def cleanups(cluster, cdel):
     jobs = []
 
     def start_job():
-        assert not left(cluster), "the last contender left processes behind"
+        assert not (rest := left(cluster)), f"the last contender left {rest}"
         jobs.append(cluster.start_mpi("gridengine", LEAK, nodes=len(cluster.nodes)))
         wait_until(lambda: cluster.queue("gridengine") == {jobs[-1]: "r"}, "the last job to leave the queue")
 

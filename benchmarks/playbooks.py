@@ -28,7 +28,7 @@ def cleanups(nodes, target, cdel):
         jobs = []
 
         def start_job():
-            assert not left(cluster), "the last contender left processes behind"
+            assert not (rest := left(cluster)), f"the last contender left {rest}"
             cluster.run(CLOSE_CONNECTIONS, check=False)
             jobs.append(cluster.start_mpi("gridengine", LEAK, nodes=nodes))
             wait_until(lambda: cluster.queue("gridengine") == {jobs[-1]: "r"}, "the last job to leave the queue")

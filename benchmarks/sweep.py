@@ -76,7 +76,7 @@ def beside_peers(cluster):
         )
 
     def leak_on(hosts):
-        assert not left(cluster), "the last contender left processes behind"
+        assert not (rest := left(cluster)), f"the last contender left {rest}"
         for host in hosts:
             three = "for _ in 1 2 3; do setsid -f sleep 600; done &>/dev/null"
             cluster.run(three, host, "alice", job_variables("slurm", "7001"))

@@ -22,6 +22,9 @@ _ESTABLISHED = "01"
 _CONNECTED = "03"
 _ACCEPTS_CONNECTIONS = "00010000"
 
+# The parent, the effective uid, the name, the rest of `stat` unread, and whether it may be setuid.
+Glance = tuple[int, int, bytes, bytes, bool]
+
 
 class Stat(NamedTuple):
     pid: int
@@ -70,8 +73,8 @@ def pids() -> list[int]:
     return [int(name) for name in os.listdir(ROOT) if name.isdigit()]
 
 
-def glance(pid: int) -> tuple[int, int, bytes, bytes] | None:
-    """The parent, effective uid and name, and the rest of `stat` unread. None for a kernel thread.
+def glance(pid: int) -> Glance | None:
+    """What is cheap enough to read for every process. None for a kernel thread.
 
     Raises OSError if the process is gone. It never blocks on the process.
     """
@@ -83,14 +86,16 @@ def glance(pid: int) -> tuple[int, int, bytes, bytes] | None:
             raise ProcessLookupError(pid)
         if int(field[6]) & _KERNEL_THREAD:
             return None
-        # The files of a process that hides its memory are root's, but its directory is not.
-        euid = os.fstat(descriptor).st_uid or os.stat(f"{ROOT}/{pid}").st_uid
+        # The files of a process that hides its memory, as a setuid one does, are root's. Its directory is not.
+        files_owner = os.fstat(descriptor).st_uid
+        euid = files_owner or os.stat(f"{ROOT}/{pid}").st_uid
     finally:
         os.close(descriptor)
-    return int(field[1]), euid, head.partition(b"(")[2], tail
+    return int(field[1]), euid, head.partition(b"(")[2], tail, files_owner == 0
 
 
-def parse(pid: int, ppid: int, euid: int, name: bytes, tail: bytes) -> Stat:
+def parse(pid: int, glanced: Glance) -> Stat:
+    ppid, euid, name, tail, _ = glanced
     field = tail.split(None, 22)
     headless = field[0] == b"Z" and int(field[17]) > 1
     return Stat(
@@ -113,7 +118,7 @@ def parse(pid: int, ppid: int, euid: int, name: bytes, tail: bytes) -> Stat:
 def stat(pid: int) -> Stat | None:
     """None for a kernel thread. Raises OSError if the process is gone."""
     glanced = glance(pid)
-    return glanced and parse(pid, *glanced)
+    return glanced and parse(pid, glanced)
 
 
 def start_time(pid: int) -> int | None:
@@ -123,14 +128,6 @@ def start_time(pid: int) -> int | None:
     except OSError:
         return None
     return found.start if found and found.state not in "ZX" else None
-
-
-def may_be_setuid(pid: int) -> bool:
-    """The kernel gives the files of such a process to root, as it does root's own."""
-    try:
-        return os.stat(f"{ROOT}/{pid}/stat").st_uid == 0
-    except OSError:
-        return False
 
 
 def is_stuck(pid: int) -> bool:

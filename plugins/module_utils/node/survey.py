@@ -108,13 +108,14 @@ class _Scan:
             *(pid for pid, glanced in self.glances.items() if glanced[1] in uids and glanced[2] in _DAEMON_NAMES),
         ]
         for pid in (child for parent in parents for child in self.children.get(parent, ())):
-            if self.glances[pid][1] not in uids and proc.may_be_setuid(pid):
+            _, euid, _, _, may_be_setuid = self.glances[pid]
+            if may_be_setuid and euid not in uids:
                 found.append(pid)
         return found
 
     def read(self, pids: Collection[int]) -> None:
         """Read these processes whole."""
-        stats = {pid: proc.parse(pid, *self.glances[pid]) for pid in pids}
+        stats = {pid: proc.parse(pid, self.glances[pid]) for pid in pids}
         found, blocked = _details(stats.values(), self.with_files)
         zombies = {pid for pid, stat in stats.items() if stat.state in "ZX"}
         stuck = _stuck([pid for pid, stat in stats.items() if stat.state == "D"])
@@ -147,7 +148,7 @@ class _Scan:
         """The processes that were read, with their ancestors and the leaders of their sessions."""
         shown = _ancestors([*self.details, *self.unread, *self.zombies], self.parents)
         shown.update({stat.sid for stat in self.stats.values()} & self.glances.keys())
-        stats = {pid: self.stats.get(pid) or proc.parse(pid, *self.glances[pid]) for pid in sorted(shown)}
+        stats = {pid: self.stats.get(pid) or proc.parse(pid, self.glances[pid]) for pid in sorted(shown)}
         has_ssh_clients = any(each.sockets for pid, each in self.details.items() if pid not in self.own)
         networked = self._maybe_networked()
         # The kernel takes longer to list its sockets than we take for all the rest.
@@ -244,7 +245,7 @@ def _site(addresses: Sequence[str], processes: Mapping[int, Details] | None) -> 
     return Site(addresses, clusters, [(s.uid, s.port, holders.get(name, 0)) for name, s in sockets.items()])
 
 
-def _glances() -> tuple[dict[int, tuple[int, int, bytes, bytes]], int]:
+def _glances() -> tuple[dict[int, proc.Glance], int]:
     glances, vanished = {}, 0
     for pid in proc.pids():
         try:
@@ -258,7 +259,7 @@ def _glances() -> tuple[dict[int, tuple[int, int, bytes, bytes]], int]:
 
 
 def _candidates(
-    glances: Mapping[int, tuple[int, int, bytes, bytes]],
+    glances: Mapping[int, proc.Glance],
     children: Mapping[int, Sequence[int]],
     uids: Collection[int],
     pids: Collection[int],
