@@ -21,6 +21,8 @@ class ActionModule(fleet_action.FleetAction):
     other_variables = protections.EXEMPTIONS  # an unattended cleanup heeds them
 
     def work(self, options: Mapping[str, Any], scheduler: Scheduler, hosts: Fleet) -> Mapping[str, Any]:
+        hosts.use(scheduler)
+        self.notes += self.inventory.check_exclusions(hosts)
         order = CleanupOptions(
             # An id that is present but empty must not come to mean that no job was named.
             jobs=job_ids(options["job"]) if "job" in self._task.args else None,

@@ -21,6 +21,7 @@ class ActionModule(fleet_action.FleetAction):
 
     def work(self, options: Mapping[str, Any], scheduler: Scheduler, hosts: Fleet) -> Mapping[str, Any]:
         hosts.use(scheduler)
+        self.notes += self.inventory.check_exclusions(hosts, options["sliced"])
         scope = sweep_scope.choose(
             self.inventory, hosts, self.named_hosts(), options["sliced"], self._is_whole_in_awx()
         )

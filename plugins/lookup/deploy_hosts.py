@@ -38,6 +38,8 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
+from ..module_utils.errors import UsageError
+from ..plugin_utils import ansible_internals, awx, exclusions
 from ..plugin_utils.role_variables import RoleVariables
 
 _NOWHERE = {"everywhere": "!all", "head": "!all", "compute": "!all"}
@@ -53,7 +55,7 @@ class LookupModule(LookupBase):  # type: ignore[misc]
         head = (
             typed or given.for_the_cluster("jobwarden_scheduler_host") or next(iter(groups.get(group["head"], ())), "")
         )
-        if problem := _misnamed(variables) or _problem(groups, named, group["compute"], head):
+        if problem := _misnamed(variables) or _problem(groups, named, group["compute"], head) or _limit(variables):
             return [{**_NOWHERE, "problem": f"{problem} Nothing was changed."}]
         everywhere = [*(name for name in group.values() if name in groups), head]
         return [{"everywhere": everywhere, "head": head, "compute": group["compute"], "problem": ""}]
@@ -63,6 +65,17 @@ def _misnamed(names: Iterable[str]) -> str:
     for name in names:
         if re.match("jobwarden_(tools|logs|epilog|sweep_timer)_", name):
             return f"{name} would be ignored. A role's variables have its own prefix: {name.partition('_')[2]}."
+    return ""
+
+
+def _limit(variables: Mapping[str, Any]) -> str:
+    if "hostvars" not in variables:  # a syntax check
+        return ""
+    inventory = ansible_internals.inventory_of(ansible_internals.variable_manager_of(variables["hostvars"]))
+    try:
+        exclusions.check(inventory, is_partial=awx.is_running_us(variables))
+    except UsageError as error:
+        return str(error)
     return ""
 
 

@@ -7,10 +7,10 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..module_utils import hostlist
 from ..module_utils.errors import SetupError, UsageError
 from ..module_utils.hosts.addresses import Locator
-from . import ansible_internals
+from ..module_utils.hosts.fleet import Fleet
+from . import ansible_internals, awx, exclusions
 from .entries import Entries
 from .host_variables import CONTROLLER, HostVariables
 from .playbook_options import Sources
@@ -25,6 +25,7 @@ class Inventory:
     def __init__(self, task: Any, templar: Any, task_vars: Mapping[str, Any]) -> None:
         self.variables = HostVariables(task, templar, task_vars)
         self._manager = ansible_internals.inventory_of(task.get_variable_manager())
+        self._is_awxs = awx.is_running_us(task_vars)
         self._limit = ansible_internals.limit_patterns(self._manager)
         added = set(self._members(ADDED_GROUP))
         self.names = dict.fromkeys(str(name) for name in self._manager.hosts if name not in added)
@@ -103,7 +104,22 @@ class Inventory:
     def _refused(self) -> list[str]:
         """What the limit has a `!` before: entries, and names that are none and may be the scheduler's."""
         patterns = [pattern[1:] for pattern in self._limit if pattern.startswith("!")]
-        return [name for pattern in patterns for name in self._matching(pattern) or _as_host_list(pattern)]
+        return [name for pattern in patterns for name in self._matching(pattern) or exclusions.as_host_list(pattern)]
+
+    def check_exclusions(self, fleet: Fleet, sliced: bool = False) -> list[str]:
+        """Stop at a `!` that names nothing, in the inventory or in the scheduler. Returns notes."""
+
+        def names_a_host(pattern: str) -> bool:
+            listed = exclusions.as_host_list(pattern)
+            if self._entries.that_mean(listed) or len(fleet.select(listed).foreign) < len(listed):
+                return True
+            # A host that has no entry is outside any limit.
+            return exclusions.matches(pattern, [host for host in fleet.everywhere() if not fleet.host(host).entry])
+
+        try:
+            return exclusions.check(self._manager, sliced or self._is_awxs, names_a_host)
+        except UsageError as error:
+            raise UsageError(f"{error} Nothing was changed.") from None
 
     def unknown_in_limit(self) -> list[str]:
         """What the limit asks for and the inventory lacks, as it lacks a host that is disabled in AWX."""
@@ -185,11 +201,3 @@ class Inventory:
 
     def _has_own_port(self, name: str) -> bool:
         return self.variables.own(name).get("ansible_port") != self.variables.own(CONTROLLER).get("ansible_port")
-
-
-def _as_host_list(pattern: str) -> list[str]:
-    """To Ansible, node[1-3] is a slice of a group named node. After a `!`, it was meant to spare three hosts."""
-    try:
-        return hostlist.expand(pattern)
-    except UsageError:
-        return []

@@ -61,7 +61,7 @@ def _misspelt(name: str, options: Collection[str]) -> str | None:
         its_words = _words(option)
         letters = "".join(its_words)
         slips = 0 if len(letters) < 3 else 1 if len(letters) < 11 else 2
-        if sorted(words) == sorted(its_words) or _is_within("".join(words), letters, slips):
+        if sorted(words) == sorted(its_words) or is_within("".join(words), letters, slips):
             return option
     return None
 
@@ -78,7 +78,7 @@ def _words(name: str) -> list[str]:
     return [word for word in re.findall(r"[^\W_]+", name.lower()) if word != "jobwarden"]
 
 
-def _is_within(one: str, other: str, slips: int) -> bool:
+def is_within(one: str, other: str, slips: int) -> bool:
     """Whether that many letters added, dropped, changed or swapped turn one text into the other."""
     if abs(len(one) - len(other)) > slips:
         return False
@@ -91,4 +91,4 @@ def _is_within(one: str, other: str, slips: int) -> bool:
     mended = [(one[1:], other), (one, other[1:]), (one[1:], other[1:])]
     if one[:2] == other[1::-1]:
         mended.append((one[2:], other[2:]))
-    return any(_is_within(first, second, slips - 1) for first, second in mended)
+    return any(is_within(first, second, slips - 1) for first, second in mended)

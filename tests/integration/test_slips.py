@@ -87,6 +87,8 @@ db ansible_host={NODE3} jobwarden_enforce=false
 def test_exclusion_holds_under_an_address_and_a_dns_name_in_another_group(cluster):
     planted = orphans(cluster)
     inventory = f"{PLAIN}[fragile]\ndb ansible_host={NODE3}\nweb ansible_host=node2.lab.test\n"
+    mistyped = play(cluster, "sweep_orphans", "min_age=0", inventory, "--limit", "compute:!fragle")
+    assert (mistyped.returncode, "Did you mean !fragile?" in mistyped.stdout) == (2, True)
     assert play(cluster, "sweep_orphans", "min_age=0", inventory, "--limit", "!fragile").returncode == 0
     assert {process.host for process in planted & left(cluster)} == {"node2", "node3"}
 

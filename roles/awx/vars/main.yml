@@ -15,10 +15,14 @@ _awx_spared_others: >-
   {{ _awx_others | zip(_awx_others | map('extract', hostvars) | map(attribute='jobwarden_enforce', default=true)
                                    | map('bool'))
                  | rejectattr(1) | map('first') | list }}
+# A slice lacks most entries, and so cannot tell which machine such a name stands for.
+_awx_spared_addresses: >-
+  {{ _awx_spared_others | map('extract', hostvars, 'ansible_host') | select('defined') | list
+     if _awx_enforced_everywhere and awx_sweep_slices | int > 1 else [] }}
 # To AWX an empty limit means every host.
 _awx_limit: >-
   {{ (([] if _awx_enforced_everywhere else _awx_enforced_nodes)
-      + _awx_spared_others | map('regex_replace', '^', '!') | list) | join(',') }}
+      + (_awx_spared_others + _awx_spared_addresses) | unique | map('regex_replace', '^', '!') | list) | join(',') }}
 
 _awx_variables: "{{ awx_variables | combine({'scheduler_host': awx_scheduler_host} if awx_scheduler_host else {}) }}"
 _awx_sweep: "{{ awx_prefix }}: sweep"
