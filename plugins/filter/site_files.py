@@ -49,6 +49,7 @@ _value:
 from ansible.errors import AnsibleFilterError
 
 from ..module_utils import schedulers
+from ..module_utils.deploy.aliases import protected
 from ..module_utils.errors import JobwardenError
 from ..module_utils.node import settings
 from ..module_utils.query import compile_query
@@ -61,7 +62,7 @@ def site_files(
     try:
         site = settings.checked(json.loads(_text(values)), "the settings")
         for group in protections:
-            site = settings.checked(_protected(site, group["protections"]), "the inventory")
+            site = settings.checked(protected(site, json.loads(_text(group["protections"]))), "the inventory")
         for rule in site.get("exempt_rules", ()):
             compile_query(str(rule))
     except JobwardenError as error:
@@ -79,19 +80,6 @@ def site_files(
         except JobwardenError as error:
             raise AnsibleFilterError(f"the profile {name}: {error}") from None
     return files
-
-
-def _protected(site: Mapping[str, Any], protections: Mapping[str, Any]) -> dict[str, Any]:
-    """Where both speak, the one that ends less holds."""
-    merged = dict(site)
-    for name, value in json.loads(_text(protections)).items():
-        if name == "min_age":
-            merged[name] = max(value, site.get(name, 0))
-        elif isinstance(value, list):
-            merged[name] = list(dict.fromkeys([*site.get(name, ()), *value]))
-        else:
-            merged[name] = value
-    return merged
 
 
 def _text(value: object) -> str:

@@ -23,7 +23,8 @@ options:
   by_machine:
     description:
       - Give each host what the inventory sets for any of these hosts that is the same machine, by name or by
-        C(ansible_host). C(hosts) is then a list of names, and a play's variables are left out.
+        C(ansible_host). C(hosts) is then a list of names, C(addresses) says where they are reached, and a play's
+        variables are left out.
     type: bool
     default: false
 """
@@ -90,7 +91,10 @@ def _by_machine(given: RoleVariables, own: Mapping[str, Variables]) -> list[dict
         names = entries.that_mean(entries.names_of([host, addresses[host]]))
         if found := _as_settings({name: own[name] for name in names}):
             groups.setdefault(json.dumps(found), []).append(host)
-    return [{"hosts": hosts, "protections": json.loads(found)} for found, hosts in groups.items()]
+    return [
+        {"hosts": hosts, "addresses": sorted({addresses[host] for host in hosts}), "protections": json.loads(found)}
+        for found, hosts in groups.items()
+    ]
 
 
 def _address(given: RoleVariables, host: str) -> str:

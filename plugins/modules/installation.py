@@ -36,6 +36,14 @@ options:
     description: Settings and profiles, from P(jobwarden.hpc.site_files#filter).
     type: dict
     default: {}
+  protections:
+    description:
+      - What P(jobwarden.hpc.protections#lookup) gives with C(by_machine). The host resolves each one's C(addresses),
+        and if any is its own, adds the C(protections) to the settings in O(files).
+    type: list
+    elements: dict
+    default: []
+    version_added: 0.2.0
   install_python:
     description: On a host with no Python 3.9 or later, install one with dnf, zypper or apt-get.
     type: bool
@@ -78,10 +86,11 @@ dry_run:
 
 import base64
 import zlib
+from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.deploy import installer
+from ..module_utils.deploy import aliases, installer
 from ..module_utils.module_front import finish
 
 
@@ -90,7 +99,12 @@ def main() -> None:
     given = {name: module.params[name] for name in ("prefix", "python", "digest", "commands", "replace", "files")}
     request = installer.Request(present=module.params["state"] == "present", **given)
     archive = module.params["archive"] and zlib.decompress(base64.b64decode(module.params["archive"]))
-    finish(module, lambda: installer.install(request, archive, module.check_mode))
+
+    def install() -> dict[str, Any]:
+        files = aliases.with_protections(request.files, module.params["protections"])
+        return installer.install(request._replace(files=files), archive, module.check_mode)
+
+    finish(module, install)
 
 
 if __name__ == "__main__":

@@ -46,6 +46,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "commands": {"type": "list", "elements": "str", "default": ["jobwarden"]},
     "replace": {"type": "list", "elements": "str", "default": []},
     "files": {"type": "dict", "default": {}},
+    "protections": {"type": "list", "elements": "dict", "default": []},
     "digest": {"type": "str"},
     "archive": {"type": "str", "no_log": True},
 }

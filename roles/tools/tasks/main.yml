@@ -15,4 +15,5 @@
     commands: "{{ (['jobwarden', 'jobwarden-logs'] + _tools_commands) | unique }}"
     replace: "{{ tools_replace }}"
     files: "{{ _tools_files if tools_state == 'present' else {} }}"
+    protections: "{{ _tools_machines if tools_state == 'present' else [] }}"
   register: _tools_result

@@ -10,8 +10,8 @@ _tools_settings: >-
      | combine({} if tools_python == 'auto' else {'python': tools_python}, tools_settings,
                {'login_hosts': _tools_login_hosts} if _tools_login_group else {}) }}
 _tools_by_machine: "{{ query('jobwarden.hpc.protections', *groups.all, by_machine=true) }}"
+_tools_machines: "{{ _tools_read_once if _tools_read_once is defined else _tools_by_machine }}"
 _tools_protections: >-
   {{ query('jobwarden.hpc.protections', inventory_hostname)
-     + (_tools_read_once if _tools_read_once is defined else _tools_by_machine)
-       | selectattr('hosts', 'contains', inventory_hostname) | list }}
+     + _tools_machines | selectattr('hosts', 'contains', inventory_hostname) | list }}
 _tools_files: "{{ _tools_settings | jobwarden.hpc.site_files(tools_profiles, _tools_protections) }}"

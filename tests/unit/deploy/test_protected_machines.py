@@ -9,6 +9,8 @@ import sys
 from pathlib import Path
 
 import yaml
+from ansible_collections.jobwarden.hpc.plugins.module_utils.deploy import aliases
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node import settings
 
 ROOT = Path(__file__).parents[3]
 INVENTORY = """
@@ -67,3 +69,17 @@ jobwarden_login_group=doors
 """
     written = settings_by_host(tmp_path, inventory, tools_settings={"login_hosts": ["viz"]})
     assert written["node1"]["login_hosts"] == ["viz", "node1", "door", "10.0.0.9"]
+
+
+def test_node_gets_the_protections_of_an_entry_that_only_a_name_server_ties_to_it(monkeypatch):
+    known = {"db.a.org": ["10.1.0.3"], "web.a.org": ["10.1.0.4"], "fd00::3": ["fd00::3"], "gone": []}
+    monkeypatch.setattr(aliases.head_operations, "addresses", lambda names: {name: known[name] for name in names})
+    monkeypatch.setattr(aliases.proc, "addresses", lambda: ["10.1.0.3", "fd00" + "3".zfill(28)])
+    groups = [
+        {"addresses": ["gone", "db.a.org"], "protections": {"enforce": False}},
+        {"addresses": ["web.a.org"], "protections": {"exempt_users": ["bob"]}},
+        {"addresses": ["fd00::3"], "protections": {"exempt_users": ["carol"]}},
+        {"addresses": ["adds nothing, so is not looked up"], "protections": {"exempt_users": ["alice"]}},
+    ]
+    files = aliases.with_protections({settings.PATH: '{"exempt_users": ["alice"]}'}, groups)
+    assert json.loads(files[settings.PATH]) == {"enforce": False, "exempt_users": ["alice", "carol"]}
