@@ -8,6 +8,8 @@ import fcntl
 import hashlib
 import json
 import os
+import stat
+import time
 from collections.abc import Iterator
 
 from ..errors import JobwardenError, UsageError
@@ -16,6 +18,7 @@ from ..schedulers.description import Description
 from .receipts import Receipt
 
 VERSION = 1
+_KEPT_FOR = 10 * 365 * 86400
 
 
 class Key:
@@ -36,7 +39,9 @@ class Key:
         except OSError as error:
             raise JobwardenError(f"{self.directory} cannot be written: {error.strerror}") from None
         try:
+            os.utime(lock)  # a cleaner must not take it while it is held
             fcntl.lockf(lock, fcntl.LOCK_EX)
+            self._keep_from_cleaners()
             yield
         finally:
             os.close(lock)
@@ -65,6 +70,14 @@ class Key:
     def remember(self, receipt: Receipt) -> None:
         record = {"version": VERSION, "key": self.text, "work": self.work, "receipt": receipt._asdict()}
         storage.write_atomically(self.path, json.dumps(record))
+        self._keep_from_cleaners()
+
+    def _keep_from_cleaners(self) -> None:
+        """systemd-tmpfiles leaves a sticky file in /var/tmp alone, and other cleaners go by its times."""
+        until = time.time() + _KEPT_FOR
+        with contextlib.suppress(OSError):  # there may be no record yet
+            os.chmod(self.path, stat.S_ISVTX | 0o600)
+            os.utime(self.path, (until, until))
 
     def forget(self) -> None:
         with contextlib.suppress(FileNotFoundError):
