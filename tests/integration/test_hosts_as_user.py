@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.integration.cleaning import ON_NODE1, left, serial
+from tests.integration.cleaning import ON_NODE1, job_variables, left, plant, serial
 from tests.lab.cluster import wait_until
 
 LAB = {"release": "current", "nodes": 2, "schedulers": "slurm", "pam": "both"}
@@ -26,6 +26,10 @@ def test_looking_costs_no_shared_memory_and_knocks_nowhere(cluster):
     assert "sleep" in cluster.run("pps", user="alice").stdout
     assert "1 of 1" in cluster.run("jobwarden doctor", user="alice", check=False).stdout
     assert cluster.jobwarden("cleanup", "--dry-run", job, user="alice")["hosts"]["reached"] == ["node1"]
+
+    rubbish = plant(cluster, "orphan", "node1", env=job_variables("slurm", "9999"))
+    cluster.jobwarden("cleanup", "--hosts", "node1", "9999", user="alice")
+    assert rubbish not in left(cluster)
 
     assert [logins_of_alice(cluster, host) for host in cluster.nodes] == ["0", "0"]
     wait_until(lambda: left(cluster) == before, "our steps to end")

@@ -201,3 +201,15 @@ def test_user_does_not_log_in_beside_her_job_if_logging_out_removes_shared_memor
     fleet.use(engine)
     fleet.only_look()
     assert list(ask(fleet, "n1", "n2")) == seen
+
+
+def test_users_cleanup_logs_in_beside_the_job_that_it_deletes_and_beside_no_other():
+    engine = scripted("gridengine", {"qconf -sel": "n1\nn2\nn3\n", "loginctl": "RemoveIPC=yes\n"})
+    engine.head.facts = engine.head.facts._replace(uid=2001)
+    doomed = Job("7", "7", "run 7", "x", "alice", State.RUNNING, "r", hosts=("n1", "n2"))
+    deleted = doomed._replace(run="run 6", state=State.ENDING, hosts=("n3",))
+    engine.jobs = lambda owner: [doomed, deleted, doomed._replace(run="run 8", hosts=("n2",))]
+    fleet = Fleet(Network())
+    fleet.use(engine)
+    fleet.spare_other_jobs({doomed.run})
+    assert list(ask(fleet, "n1", "n2", "n3")) == ["n1", "n3"]

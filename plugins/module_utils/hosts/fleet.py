@@ -8,9 +8,10 @@ down is tried briefly, and its silence is a failure only if the workflow has sai
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from ..decide.runs import Run
 from ..errors import HostError, SchedulerError, UnreachableError, UsageError
 from ..hostlist import fold, natural
 from ..node.commands import Command
@@ -40,7 +41,7 @@ class NodeSource(Protocol):
 
     def nodes(self) -> list[Node]: ...
 
-    def access(self) -> Access: ...
+    def access(self, ending: Collection[Run] = ()) -> Access: ...
 
 
 class Selected(NamedTuple):
@@ -158,12 +159,19 @@ class Fleet:
 
         A search for leftovers has to go `beyond_jobs`: to hosts that may refuse her because she has no job there.
         """
+        self._go_as_guest((), beyond_jobs)
+
+    def spare_other_jobs(self, ending: Collection[Run] = ()) -> None:
+        """An ordinary user's logins must cost her jobs nothing, but for those that this run is `ending`."""
+        self._go_as_guest(ending, beyond_jobs=True)
+
+    def _go_as_guest(self, ending: Collection[Run], beyond_jobs: bool) -> None:
         head = self._in_use().head
         if head.facts.uid == 0:
             return
         from .guest import Guest
 
-        access = self._in_use().access()
+        access = self._in_use().access(ending)
         through_jobs: dict[str, Sequence[str]] = {}
         for node, words in access.through_jobs.items():
             name = self.host(node).name

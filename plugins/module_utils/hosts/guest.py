@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""How an ordinary user looks at hosts without doing harm by logging in.
+"""How an ordinary user visits hosts without doing harm by logging in.
 
 When a user's last login on a host ends, logind (RemoveIPC=yes) deletes all of her shared memory there, and a batch job
 is no login. So where she has a job, we go in through the scheduler instead of by ssh. And since 9.8, OpenSSH

@@ -6,7 +6,7 @@ from __future__ import annotations
 import enum
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 from ..decide.runs import Run
@@ -210,12 +210,13 @@ class Scheduler(ABC):
         """The same as `hosts`, with where each is and whether it is up."""
         return [Node(name) for name in self.hosts()]
 
-    def access(self) -> Access:
-        """How the caller, an ordinary user, can get onto the hosts."""
+    def access(self, ending: Collection[Run] = ()) -> Access:
+        """How the caller, an ordinary user, can get onto the hosts. Jobs that she is `ending` do not count."""
         from ..hosts.guest import Access
 
         owner = self.head.users(self.head.facts.uid)[self.head.facts.uid]
-        return Access({host: () for job in self.jobs(owner=owner) if job.alive for host in job.hosts})
+        jobs = [job for job in self.jobs(owner=owner) if job.alive and job.state is not State.ENDING]
+        return Access({host: () for job in jobs if job.run not in ending for host in job.hosts})
 
     def describe(self, selectors: Sequence[Selector] | None = None, owner: str | None = None) -> list[Job]:
         """Like `jobs`, with the fields that a person wants to see."""

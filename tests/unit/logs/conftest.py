@@ -50,7 +50,9 @@ class Site(InProcess):
         head = Head(self, "head")
         head.facts = head.facts._replace(uid=uid)
         nodes = [Node("node1"), Node("node2"), Node("gpu3", hostname="node3")]
-        scheduler = SimpleNamespace(head=head, node_commands=["sinfo"], nodes=lambda: nodes, access=lambda: self.access)
+        scheduler = SimpleNamespace(
+            head=head, node_commands=["sinfo"], nodes=lambda: nodes, access=lambda _: self.access
+        )
         return view(options, scheduler, Fleet(self, fanout=1))
 
 

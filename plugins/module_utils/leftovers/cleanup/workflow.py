@@ -47,8 +47,6 @@ def clean(
     options.check()
     selectors = list(dict.fromkeys(map(scheduler.parse_id, options.jobs or ())))
     fleet.use(scheduler)
-    if options.dry_run:
-        fleet.only_look(beyond_jobs=True)
     return _Cleanup(options, selectors, scheduler, fleet).run(confirm)
 
 
@@ -70,6 +68,7 @@ class _Cleanup:
         self.search.list_jobs()
         if confirm:
             self._confirm(confirm)
+        self.fleet.spare_other_jobs(() if self.options.dry_run else {job.run for job in self._running()})
         self.search.observe()
         self._decide()
         if (

@@ -75,8 +75,7 @@ class _Sweep:
     def run(self) -> dict[str, Any]:
         try:
             self._check_brakes()
-            if self.options.dry_run:
-                self.fleet.only_look(beyond_jobs=True)
+            self.fleet.spare_other_jobs()
             self.suspects, self.confirmation = self.search.observe()
             self._decide()
             self._act()

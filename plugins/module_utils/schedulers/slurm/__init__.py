@@ -6,7 +6,7 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING
 
 from ...decide.runs import Run
@@ -188,12 +188,12 @@ class Slurm(Scheduler):
     def nodes(self) -> list[Node]:
         return whereabouts.parse(self.ask(whereabouts.COMMAND))
 
-    def access(self) -> Access:
+    def access(self, ending: Collection[Run] = ()) -> Access:
         from ...hosts.guest import Access
 
         ways_in: dict[str, Sequence[str]] = {}
         for job in self.jobs(owner=str(self.head.facts.uid)):
-            for node in job.hosts if job.state in (State.RUNNING, State.SUSPENDED) else ():
+            for node in job.hosts if job.state in (State.RUNNING, State.SUSPENDED) and job.run not in ending else ():
                 if job.native_state == "RUNNING":
                     ways_in[node] = _inside(job, node)
                 else:
