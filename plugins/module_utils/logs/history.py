@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -56,12 +57,33 @@ def history(options: HistoryOptions, scheduler: Scheduler, fleet: Fleet) -> dict
 
     found = sorted(newest.entries.values(), key=lambda entry: (entry["time"], entry["host"], entry["pid"] or 0))
     shown = found[-options.last :]
+    if head.facts.uid == 0:
+        shown = _fair_shares(found, options.last or len(found))
     users = head.users(*{uid for entry in shown for uid in (entry["uid"], entry["author"]) if uid is not None})
     summary = f"{count(len(shown), 'entry', 'entries')}." if shown else "No entry matches."
     if len(found) > len(shown):
         summary = f"These are the last {len(shown)} entries. Narrow the search, or raise `last`, to see older ones."
+    kept = set(map(id, shown))
+    for author in sorted({entry["author"] for entry in found[-options.last :] if id(entry) not in kept}):
+        name = head.users(author)[author]
+        search.notes.append(f"Some newer entries from {name}'s own log were left out, to leave room for others'.")
     result = {"entries": [_row(entry, users) for entry in shown], "more": len(found) > len(shown)}
     return search.conclude(result, summary)
+
+
+def _fair_shares(found: Sequence[Entry], last: int) -> list[Entry]:
+    """The last entries. A user can fill her own log, so past a quarter she gets only room that nobody else needs."""
+    share = max(last // 4, 1)
+    counts: Counter[int] = Counter()
+    within, beyond = [], []
+    for index in reversed(range(len(found))):
+        author = found[index]["author"]
+        counts[author] += 1
+        if author == 0 or counts[author] <= share:
+            within.append(index)
+        else:
+            beyond.append(index)
+    return [found[index] for index in sorted([*within, *beyond][:last])]
 
 
 def _job(text: str | None) -> str | None:

@@ -6,6 +6,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -56,7 +57,10 @@ def is_part_of(task: str, job: str) -> bool:
 
 
 class Newest:
-    """The newest entries so far, each once: a signal is logged on its node, and again on the head."""
+    """The newest entries of each author so far, each once: a signal is logged on its node, and again on the head.
+
+    A user's own entries must not push out root's or another user's.
+    """
 
     def __init__(self, most: int) -> None:
         self.most = most  # 0 for all
@@ -73,8 +77,16 @@ class Newest:
             if key not in self.entries or self.entries[key]["time"] < entry["time"]:
                 self.entries[key] = entry
         if 0 < self.most <= len(self.entries):
-            self.entries = dict(sorted(self.entries.items(), key=lambda item: item[1]["time"])[-self.most :])
-            self.floor = next(iter(self.entries.values()))["time"]
+            self._drop_oldest()
+
+    def _drop_oldest(self) -> None:
+        kept: Counter[int] = Counter()
+        for key, entry in sorted(self.entries.items(), key=lambda item: item[1]["time"], reverse=True):
+            kept[entry["author"]] += 1
+            if kept[entry["author"]] > self.most or entry["time"] < self.floor:
+                del self.entries[key]
+            elif entry["author"] == 0 and kept[0] == self.most:
+                self.floor = entry["time"]
 
 
 def answer(name: str, with_share: bool, since: float, wanted: Sequence[Any], most: int) -> dict[str, Any]:

@@ -201,3 +201,17 @@ def test_wrong_call_is_refused_before_any_log_is_read(site, options, words):
 def test_since_as_people_type_it(text, ago):
     noon = time.mktime((2024, 1, 10, 12, 0, 0, 0, 0, -1))
     assert noon - period.start(text, noon) == ago
+
+
+def test_user_who_floods_her_own_log_does_not_crowd_out_roots_entries(site):
+    site.log("head", "audit", *({"pid": pid, "ago": 500 - pid} for pid in (1, 2, 3)), **SIGNAL)
+    site.log("node1", "signals", *({"pid": pid, "ago": 500 - pid} for pid in (4, 5, 6)), **SIGNAL)
+    flood = site.logs("head") / "users/audit.64999.2024-01.jsonl"
+    flood.parent.mkdir()
+    lines = ({"version": 1, "time": f"2999-01-01T00:00:00.{pid}Z", **SIGNAL, "pid": pid} for pid in range(100, 200))
+    flood.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    os.chown(flood, 64999, 64999)
+    result = ask(site, last=4)
+    assert pids(result) == [4, 5, 6, 199]
+    assert result["more"] and "64999's own log were left out" in result["notes"][0]
+    assert pids(ask(site, last=9)) == [1, 2, 3, 4, 5, 6, 197, 198, 199]
