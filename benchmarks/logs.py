@@ -10,6 +10,7 @@ from .timing import Figure, duration, under
 
 ENTRIES = int(os.environ.get("BENCH_LOG_ENTRIES", 1_000_000))
 MONTH = 29 * 86400
+STARTED = time.time() - MONTH
 # Timed on the head, so that entering it is not counted.
 MEASURE = """
 import resource, subprocess, sys, time
@@ -51,18 +52,18 @@ def sighting(number, times):
         "launch": "mpi over ssh",
         "processes": 16,
         "gpus": job % 2,
-        "job_ended": None,
+        "job_ended": round(STARTED + MONTH * leak * times / ENTRIES) - 600,
         "ended": False,
         "cores": 15 + number % 100 / 100,
+        "age": 7200,
     }
 
 
 def write(file, entry):
     file.parent.mkdir(exist_ok=True)
-    start = time.time() - MONTH
     with file.open("w") as log:
         for number in range(ENTRIES):
-            when = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(start + MONTH * number / ENTRIES))
+            when = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(STARTED + MONTH * number / ENTRIES))
             log.write(json.dumps({"version": 1, "time": when, **entry(number)}) + "\n")
 
 

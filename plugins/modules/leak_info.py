@@ -49,6 +49,7 @@ rows:
     - Worst first, each with C(name), C(jobs), C(processes), C(not_ended), C(core_hours), C(gpu_hours), and
       C(launches), which counts its jobs by how they were launched.
     - C(avoidable_core_hours) and C(avoidable_gpu_hours) were held after a report that did not end the leak.
+    - C(unknown_core_hours) and C(unknown_gpu_hours) are the most that may be missing, where a job's end is not known.
   returned: unless nothing could be done
   type: list
   elements: dict

@@ -31,8 +31,7 @@ def follow_up(result: dict[str, Any], plan: Plan, head: Head) -> dict[str, Any]:
     if not leaks:
         return result
     launches = {job: launch_of(rows, plan) for job, rows in leaks.items()}
-    # Without an end, a leak counts from when it is first seen.
-    ends = {target.label: target.over_by for target in plan.rules.targets.values() if target.over_by < math.inf}
+    ends = _ends(plan, head)
     notes = []
     try:
         entries = [
@@ -52,6 +51,17 @@ def follow_up(result: dict[str, Any], plan: Plan, head: Head) -> dict[str, Any]:
     return {**result, "notes": [*result["notes"], *map(printable, notes)]}
 
 
+def _ends(plan: Plan, head: Head) -> dict[str, float]:
+    """When each job ended, where that is known. One that we deleted, or whose epilog we are, has just done so."""
+    ends, now = {}, head.now()
+    for target in plan.rules.targets.values():
+        if target.over_by < math.inf:
+            ends[target.label] = target.over_by
+        elif target.deleted or head.log_fields.get("via") == "epilog":
+            ends[target.label] = now
+    return ends
+
+
 def _leaks(rows: Sequence[Row], plan: Plan) -> dict[tuple[str, int], list[Row]]:
     """The leftovers by job and uid. An MPI launch whose job is not known stands for a job."""
     deleted = {target.label for target in plan.rules.targets.values() if target.deleted}
@@ -69,7 +79,7 @@ def _leaks(rows: Sequence[Row], plan: Plan) -> dict[tuple[str, int], list[Row]]:
 def _entries(
     scheduler: str, job: str, rows: Sequence[Row], launch: str, job_ended: float | None
 ) -> Iterator[dict[str, object]]:
-    """One for each program on each host. node/log_leaks.py needs `cores` last, since it changes at each sighting."""
+    """One for each program on each host. node/log_leaks.py needs `cores` and `age` last, since they keep changing."""
     by_program: dict[tuple[str, str], list[Row]] = {}
     for row in rows:
         by_program.setdefault((row["host"], program(row["command"])), []).append(row)
@@ -90,6 +100,7 @@ def _entries(
             "job_ended": job_ended,
             "ended": all(row["result"] == Fate.ENDED for row in some),
             "cores": round(sum(row["cpu_seconds"] / max(row["age_seconds"], 1) for row in some), 3),
+            "age": round(max(row["age_seconds"] for row in some)),
         }
 
 

@@ -79,3 +79,10 @@ def test_owner_is_told_only_of_what_was_ended_even_if_the_log_cannot_be_written(
 )
 def test_program(command, name):
     assert aftermath.program(command) == name
+
+
+@pytest.mark.parametrize(("deleted", "unknown_core_seconds"), [(False, 50), (True, 0)])
+def test_life_before_the_first_sighting_is_in_doubt_unless_the_job_has_just_ended(site, deleted, unknown_core_seconds):
+    follow_up(site, row("connection"), deleted=deleted)
+    totals = site.ask(leaks.leaks, leaks.LeakOptions())["totals"]
+    assert totals["unknown_core_hours"] * 3600 == pytest.approx(unknown_core_seconds, abs=1)

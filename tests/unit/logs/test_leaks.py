@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import UnreachableError
 from ansible_collections.jobwarden.hpc.plugins.module_utils.logs import leaks
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node import log_files, log_leaks
 from ansible_collections.jobwarden.hpc.plugins.plugin_utils import leaks_page
 
 HOUR = 3600
@@ -96,3 +97,25 @@ def test_page_keeps_users_text_as_text_and_names_a_silent_host(site):
     page = leaks_page.render(ask(site, by="program", since="52w"))
     assert "&lt;script&gt;\\x1b{{7*7}}" in page and "<script" not in page
     assert "node2: timed out; its logs were not read." in page and "for each 3 days" in page
+
+
+def test_hours_that_an_unknown_end_may_hide_are_given_apart(site):
+    seen(site, 3, age=5 * HOUR)
+    seen(site, 2, age=6 * HOUR)
+    seen(site, 2, job="8", job_ended=3, age=9 * HOUR, gpus=0)
+    result = ask(site)
+    totals = result["totals"]
+    assert (totals["core_hours"], totals["unknown_core_hours"], totals["unknown_gpu_hours"]) == (8, 20, 5)
+    assert "may have held up to 20.0 core-hours and 5.0 GPU-hours more" in result["summary"]
+    assert ask(site, since="4h")["totals"]["unknown_gpu_hours"] == pytest.approx(1, abs=0.01)
+
+
+def test_totals_are_the_same_when_a_leaks_sightings_are_far_apart_in_the_log(site, monkeypatch):
+    for hours_ago in (5, 4, 2):
+        for job in range(100):
+            seen(site, hours_ago, job=str(job), job_ended=6, host=f"node{job % 2 + 1}")
+    expected = {"jobs": 100, "processes": 400, "core_hours": 1600, "avoidable_core_hours": 1200}
+    assert expected.items() <= ask(site)["totals"].items()
+    monkeypatch.setattr(log_files, "_BLOCK", 1000)
+    monkeypatch.setattr(log_leaks, "_MOST_PENDING", 10)
+    assert expected.items() <= ask(site, by="node")["totals"].items()
