@@ -188,7 +188,7 @@ class AnsibleTransport(SessionTransport):
     def _call_through_plugin(self, host: str, route: _Route, request: Request, deadline: float) -> Any:
         connection = route.connection
         command = f"/bin/sh -c {shlex.quote(route.command)}" if route.becomes else route.command
-        data = self.program() + wire.encode(request)
+        data = self.program(with_source=True) + wire.encode(request)
         try:
             status, stdout, stderr = _within(
                 deadline, lambda: connection.exec_command(command, in_data=data, sudoable=route.becomes)

@@ -1,5 +1,6 @@
 """Telling a dead host from a wrong set-up, finding Python, and finding each host."""
 
+import contextlib
 import subprocess
 import sys
 
@@ -17,6 +18,8 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.transports.fai
     UnknownNameError,
     classify,
 )
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.transports.openssh import Client
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.transports.sessions import SessionTransport
 from ansible_collections.jobwarden.hpc.plugins.module_utils.node.commands import Command
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import Job, State
 
@@ -213,3 +216,27 @@ def test_users_cleanup_logs_in_beside_the_job_that_it_deletes_and_beside_no_othe
     fleet.use(engine)
     fleet.spare_other_jobs({doomed.run})
     assert list(ask(fleet, "n1", "n2", "n3")) == ["n1", "n3"]
+
+
+class OnThisMachine(SessionTransport):
+    def open(self, host, end):
+        return Client(host, ["sh", "-c", wire.command(sys.executable)])
+
+
+@pytest.mark.parametrize(("same_python", "times_sent"), [(True, 0), (False, 1)])
+def test_source_is_sent_only_to_a_host_with_another_python(monkeypatch, same_python, times_sent):
+    sent, source = [], wire.source()
+    monkeypatch.setattr(wire, "source", lambda: sent.append(source) or source)
+    if not same_python:
+        monkeypatch.setattr(wire.importlib.util, "MAGIC_NUMBER", b"else")
+    with contextlib.closing(OnThisMachine()) as transport:
+        for uid in (0, 123456):
+            assert str(uid) in transport.converse("n1", {"operation": "users", "uids": [uid]}, 30)
+    assert len(sent) == times_sent
+
+
+def test_host_with_another_python_needs_no_second_message_if_the_source_came_along(monkeypatch):
+    monkeypatch.setattr(wire.importlib.util, "MAGIC_NUMBER", b"else")
+    request = wire.program(with_source=True) + wire.encode({"operation": "users", "uids": [0]})
+    done = subprocess.run(["sh", "-c", wire.command(sys.executable)], input=request, capture_output=True)
+    assert wire.decode("n1", done.stdout) == {"0": "root"}

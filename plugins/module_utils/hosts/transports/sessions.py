@@ -51,9 +51,9 @@ class SessionTransport(Transport):
             return InProcess().call(host, request, deadline)
         return self.converse(host, request, deadline)
 
-    def program(self) -> bytes:
+    def program(self, with_source: bool = False) -> bytes:
         with self._lock:  # the first thread builds it while its ssh connects
-            return wire.program()
+            return wire.program(with_source)
 
     def converse(self, host: str, request: Request, deadline: float) -> Any:
         end = time.monotonic() + deadline
@@ -65,6 +65,11 @@ class SessionTransport(Transport):
                 data = self.program() + data
             session.send(data, end)
             output = _reply(host, session, end)
+            if wire.needs_source(output):
+                with self._lock:
+                    source = wire.source()
+                session.send(source + wire.encode(request), end)
+                output = _reply(host, session, end)
             kept = len(self._idle) < self._most_open and self._idle.setdefault(host, session) is session
         except TimeoutError:
             raise UnreachableError(host, f"ssh timed out after {deadline:g} s") from None

@@ -10,7 +10,7 @@ import marshal
 import os
 import shlex
 import zlib
-from importlib.machinery import SourceFileLoader
+from collections.abc import Callable
 from typing import Any
 
 from ...errors import SetupError
@@ -37,13 +37,20 @@ _START = (
     "exec(eval(sys.stdin.buffer.readline()))"
 )
 
-# The first line of input is this loader. Then come the modules as bytecode and, for another Python, as source.
+_SEND_SOURCE = f'\n{MARKER}{{"error":"it has another Python, and was not sent the source"}}\n'.encode()
+
+# The first line of input is this loader. Then come the modules as bytecode and, for another Python, as source. A host
+# that needs the source and has not been sent it says so, and gets it with the request again.
 _LOADER = """
 import marshal, os, sys, zlib
 from _frozen_importlib import ModuleSpec
 from _frozen_importlib_external import MAGIC_NUMBER
 bytecode, source = map(sys.stdin.buffer.read, SIZES)
 compiled = MAGIC_NUMBER == MAGIC
+if not (compiled or source):
+    sys.stdin.buffer.readline()
+    os.write(1, SEND_SOURCE)
+    source = sys.stdin.buffer.read(int(sys.stdin.buffer.readline()))
 modules = marshal.loads(bytecode if compiled else source)
 packages = {name.rpartition(".")[0] for name in modules}
 class Loader:
@@ -66,30 +73,50 @@ def command(python: str) -> str:
     # -I keeps the environment and the working directory from choosing what root runs.
     if python != USUAL_PYTHON and not python.startswith("auto"):
         return f"{python} -I -S -c {shlex.quote(_START)}"
+    # In quotes, a pattern is expanded only when its turn comes, which takes a listing of /usr/bin.
+    patterns = " ".join(f'"{pattern}"' for pattern in PYTHONS.split())
     search = (
-        f'for python in {PYTHONS}; do if [ -x "$python" ]; then "$python" -I -S -c "$1"; status=$?; '
-        f"[ $status = {NO_PYTHON} ] || exit $status; fi; done; "
+        f"for pattern in {patterns}; do for python in $pattern; do "
+        f'if [ -x "$python" ]; then "$python" -I -S -c "$1"; status=$?; '
+        f"[ $status = {NO_PYTHON} ] || exit $status; fi; done; done; "
         f"echo none in /usr/bin or /usr/local/bin is 3.9 or later >&2; exit {NO_PYTHON}"
     )
     return f"/bin/sh -c {shlex.quote(search)} jobwarden {shlex.quote(_START)}"
 
 
+def program(with_source: bool = False) -> bytes:
+    """What a handler must be sent before its first request. The source doubles it, and most hosts need none."""
+    blobs = [_bytecode(), _source() if with_source else b""]
+    constants = f"SIZES, MAGIC, SEND_SOURCE = {[list(map(len, blobs)), importlib.util.MAGIC_NUMBER, _SEND_SOURCE]!r}"
+    return b"".join([repr(constants + _LOADER).encode(), b"\n", *blobs])
+
+
+def needs_source(output: bytes) -> bool:
+    """Whether a handler has asked for `source` in place of answering."""
+    return output.endswith(_SEND_SOURCE)
+
+
+def source() -> bytes:
+    """What a handler that `needs_source` must be sent before its request is repeated."""
+    return b"%d\n%b" % (len(_source()), _source())
+
+
 @functools.cache
-def program() -> bytes:
-    """What a handler must be sent before its first request."""
-    sources, bytecode = {"jobwarden": b""}, {"jobwarden": b""}
+def _bytecode() -> bytes:
+    return _packed(lambda spec: marshal.dumps(spec.loader.get_code(spec.name)))
+
+
+@functools.cache
+def _source() -> bytes:
+    return _packed(lambda spec: spec.loader.get_data(spec.origin.removesuffix("c")))
+
+
+def _packed(read: Callable[[Any], bytes]) -> bytes:
+    modules = {"jobwarden": b""}
     for name in (module for entry in _NODE_CODE for module in _modules(entry)):
-        spec: Any = importlib.util.find_spec(f"{PACKAGE}.{name}")
-        sources[f"jobwarden.{name}"] = spec.loader.get_data(spec.origin.removesuffix("c"))
-        # Ansible's loader compiles afresh each time, where Python's own would use its cache.
-        loader = SourceFileLoader(spec.name, spec.origin) if os.path.isfile(spec.origin) else spec.loader
-        bytecode[f"jobwarden.{name}"] = marshal.dumps(loader.get_code(spec.name))
+        modules[f"jobwarden.{name}"] = read(importlib.util.find_spec(f"{PACKAGE}.{name}"))
     # Each is compressed by itself, since a visit imports only some.
-    blobs = [
-        marshal.dumps({name: zlib.compress(code, 1) for name, code in each.items()}, 2) for each in (bytecode, sources)
-    ]
-    first_line = f"SIZES, MAGIC = {list(map(len, blobs))}, {importlib.util.MAGIC_NUMBER!r}{_LOADER}"
-    return b"".join([repr(first_line).encode(), b"\n", *blobs])
+    return marshal.dumps({name: zlib.compress(code, 1) for name, code in modules.items()}, 2)
 
 
 def _modules(name: str) -> list[str]:
