@@ -7,6 +7,7 @@ from pathlib import Path
 from tests.integration.cleaning import LEAK, left
 from tests.lab.cluster import Cluster, wait_until
 
+from .crowds import idler
 from .timing import Figure, duration, faster, medians, under
 
 # Neither side shares connections: ssh_config is all that either has.
@@ -18,7 +19,7 @@ for n in range(10_000):
     if os.fork() == 0:
         os.setuid(2001 if n % 100 < int(sys.argv[1]) else 2002)
         rank = {"SLURM_JOB_ID": "7", "SLURM_JOBID": "7", "PMI_RANK": str(n)}
-        os.execve("/bin/sleep", ["sleep", "900"], {**environment, **rank})
+        os.execve(sys.argv[2], ["sleep", "900"], {**environment, **rank})
 """
 PAYLOAD = """
 from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.transports import wire
@@ -70,7 +71,7 @@ def cleanups(cluster, cdel):
 def surveys():
     for share, peer, target in ((5, "ps -eo pid,ppid,uid,lstart,args", 2), (100, "ps axeww", 1)):
         with Cluster(1, schedulers="") as cluster:
-            cluster.run(["bash", "-c", 'python -c "$0" "$1" &>/dev/null', CROWD, share], "node1")
+            cluster.run(["bash", "-c", 'python -c "$0" "$@" &>/dev/null', CROWD, share, idler(cluster)], "node1")
             survey = cluster.run(["python", "-c", PAYLOAD], "node1").stdout.strip()
             assert cluster.run(survey, "node1").stdout.count("sleep 900") == 100 * share
             time.sleep(1)  # let the crowd finish starting

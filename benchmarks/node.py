@@ -3,13 +3,14 @@
 from tests.integration.cleaning import serial
 from tests.lab.cluster import Cluster
 
+from .crowds import idler
 from .timing import faster, medians, under
 
 CROWD = """
 import os, sys
 environment = {**os.environ, **{f"VARIABLE_{n}": "x" * 88 for n in range(20)}}
 for n in range(int(sys.argv[1])):
-    os.posix_spawn("/bin/sleep", ["sleep", "900"], {**environment, "PMI_RANK": str(n)})
+    os.posix_spawn(sys.argv[2], ["sleep", "900"], {**environment, "PMI_RANK": str(n)})
 print("ready", flush=True)
 os.wait()
 """
@@ -33,7 +34,7 @@ def crowd(cluster, size):
     """A live job of that many processes, alone on the node."""
     cluster.reset()
     cluster.write("/srv/bin/crowd.py", CROWD)
-    job = serial(cluster, "slurm", f"/usr/bin/python3 /srv/bin/crowd.py {size} &")
+    job = serial(cluster, "slurm", f"/usr/bin/python3 /srv/bin/crowd.py {size} {idler(cluster)} &")
     cluster.wait_for_output("slurm", job, times=2)
 
 
