@@ -5,7 +5,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import itertools
 import os
 import time
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
@@ -24,7 +23,8 @@ _DAEMON_NAMES = {name.encode() for name in traits.DAEMONS}
 _LAST_16_BIT_UID = 65535
 _NO_SSH_LIBRARY = {"ssh", *traits.DAEMONS, *details.MPI_DAEMONS}
 _FEW = 300
-_CROWD = 1000
+_CROWD = 2000
+_BATCH = 100
 _TIME_TO_DIE = 1.0
 
 
@@ -246,8 +246,22 @@ def _site(addresses: Sequence[str], processes: Mapping[int, Details] | None) -> 
 
 
 def _glances() -> tuple[dict[int, proc.Glance], int]:
+    """A glance at every process, and how many were gone before it."""
+    pids = proc.pids()
+    if len(pids) <= _CROWD:
+        return _glance_at(pids)
     glances, vanished = {}, 0
-    for pid in proc.pids():
+    batches = [pids[first : first + _BATCH] for first in range(0, len(pids), _BATCH)]
+    for batch, result in timed_reads.side_by_side(batches, _glance_at):
+        found, gone = _glance_at(batch) if result == timed_reads.BLOCKED else result
+        glances.update(found)
+        vanished += gone
+    return glances, vanished
+
+
+def _glance_at(pids: Iterable[int]) -> tuple[dict[int, proc.Glance], int]:
+    glances, vanished = {}, 0
+    for pid in pids:
         try:
             if glanced := proc.glance(pid):
                 glances[pid] = glanced
@@ -276,10 +290,8 @@ def _details(stats: Iterable[proc.Stat], with_files: bool) -> tuple[dict[int, De
     # Newest first: those are the likeliest to be gone in a moment.
     alive = sorted((stat for stat in stats if stat.state not in "ZX"), key=lambda stat: -stat.start)
     read = functools.partial(details.read, with_files=with_files, with_gpus=details.has_gpus())
-    # On a crowded host, two readers side by side.
-    shares = [alive[::2], alive[1::2]] if len(alive) > _CROWD else [alive]
-    readers = itertools.zip_longest(*(timed_reads.each(share, read) for share in shares))
-    for stat, fields in filter(None, itertools.chain.from_iterable(readers)):
+    readers = timed_reads.side_by_side if len(alive) > _FEW else timed_reads.each
+    for stat, fields in readers(alive, read):
         if fields == timed_reads.BLOCKED:
             blocked.add(stat.pid)
         elif fields:

@@ -8,6 +8,7 @@ do: a process cannot exit, nor its ssh session end, while one of its threads is 
 from __future__ import annotations
 
 import contextlib
+import itertools
 import marshal
 import os
 import select
@@ -37,6 +38,12 @@ def each(items: Sequence[Item], work: Callable[[Item], Any]) -> Iterator[tuple[I
             yield items[done], BLOCKED
             done += 1
             patience = SHORT_PATIENCE
+
+
+def side_by_side(items: Sequence[Item], work: Callable[[Item], Any]) -> Iterator[tuple[Item, Any]]:
+    """As `each`, by two readers. Most of the time goes in the kernel, and a host has more than one core."""
+    for pair in itertools.zip_longest(each(items[::2], work), each(items[1::2], work)):
+        yield from filter(None, pair)
 
 
 def _results(items: Sequence[Item], work: Callable[[Item], Any], patience: float) -> Iterator[Any]:
