@@ -16,6 +16,12 @@ from .snapshot import Process
 from .subjects import MpiLaunch, Strays, Subject
 from .verdicts import Finding
 
+# Seconds that a host goes on sending KILL. A process with hundreds of gigabytes takes many to die.
+KILL_TIME = 15
+# The results of a Removal whose file is not kept.
+REMOVED = "removed"
+WOULD_REMOVE = "would remove"
+
 
 @crosses_the_wire
 class HostPlan(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..decide import codec, link_evidence
 from ..decide.observation import Observation
-from ..decide.outcome import Fate, HostPlan, HostResult, Removal, signal_entry
+from ..decide.outcome import KILL_TIME, REMOVED, Fate, HostPlan, HostResult, Removal, signal_entry
 from ..decide.plan import Plan
 from ..decide.rules import Rules, Target
 from ..decide.snapshot import Process
@@ -18,8 +18,6 @@ from ..errors import HostError, JobwardenError
 from ..hostlist import fold
 from ..hosts.head import Head
 from ..node import audit
-from ..node.mpi_files import REMOVED
-from ..node.reaper import KILL_TIME
 from .observe import Observer
 
 # A launcher can start more ranks while its job is being ended, which takes another round.

@@ -7,7 +7,6 @@ import enum
 import ipaddress
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 
 from ..decide import links
 from ..decide.evidence import ProcessEvidence
@@ -27,18 +26,18 @@ class Launcher(enum.Enum):
     GONE_FROM_LIVE_JOB = "its launcher is gone, but a live job of its owner could have started it"
 
 
-@dataclass
 class LaunchSummary:
     """What the surveys show of one launch."""
 
-    link: str
-    launch: Launch
-    oldest: float = math.inf  # when its first process was born
-    youngest: float = -math.inf
-    runs: set[Run] = field(default_factory=set)
-    is_firm: bool = False  # more than variables tie it to a job
-    is_protected: bool = False
-    processes: list[tuple[str, Process]] = field(default_factory=list)  # each with its host
+    def __init__(self, link: str, launch: Launch) -> None:
+        self.link = link
+        self.launch = launch
+        self.oldest = math.inf  # when its first process was born
+        self.youngest = -math.inf
+        self.runs: set[Run] = set()
+        self.is_firm = False  # more than variables tie it to a job
+        self.is_protected = False
+        self.processes: list[tuple[str, Process]] = []  # each with its host
 
     @property
     def uid(self) -> int:

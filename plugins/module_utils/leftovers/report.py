@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..decide.evidence import Evidence, Kind, Step
-from ..decide.outcome import Fate, Outcome
+from ..decide.outcome import REMOVED, WOULD_REMOVE, Fate, Outcome
 from ..decide.plan import Plan
 from ..decide.runs import Run
 from ..decide.subjects import MpiLaunch, Subject
@@ -15,7 +15,6 @@ from ..decide.verdicts import Verdict
 from ..errors import HostError, UnreachableError
 from ..hostlist import fold, natural
 from ..hosts.head import Head
-from ..node.mpi_files import REMOVED, WOULD_REMOVE
 from ..text import count, printable, shorten_command, size, table
 from .end import Problem, Results
 from .stuck import describe

@@ -5,7 +5,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 from ..decide.evidence import ProcessEvidence
 from ..decide.observation import Observation
@@ -21,15 +20,15 @@ from ..schedulers.base import Job
 _SLACK = 1.0
 
 
-@dataclass
 class RunSummary:
     """What the surveys show of one run."""
 
-    uids: set[int] = field(default_factory=set)  # of its processes, but for protected ones and system accounts'
-    supervised_since: float = math.inf  # when its first live supervisor started
-    restart: int = 0
-    inherited: set[Run] = field(default_factory=set)
-    arrays: set[Run] = field(default_factory=set)
+    def __init__(self) -> None:
+        self.uids: set[int] = set()  # of its processes, but for protected ones and system accounts'
+        self.supervised_since = math.inf  # when its first live supervisor started
+        self.restart = 0
+        self.inherited: set[Run] = set()
+        self.arrays: set[Run] = set()
 
     @property
     def is_supervised(self) -> bool:

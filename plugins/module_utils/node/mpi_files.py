@@ -18,13 +18,11 @@ from ..decide import codec
 from ..decide.mpi import files as names
 from ..decide.mpi.base import Signature
 from ..decide.observation import File
-from ..decide.outcome import Removal
+from ..decide.outcome import REMOVED, WOULD_REMOVE, Removal
 from ..decide.snapshot import Identity, Snapshot
 from . import held_files, proc, session_directories, sysv, timed_reads
 from .survey import survey
 
-REMOVED = "removed"
-WOULD_REMOVE = "would remove"
 _IN_USE = "kept: a live process uses it"
 _UNKNOWN = "kept: no MPI or known library made it"
 _NOTHING_TO_SAY = "", None

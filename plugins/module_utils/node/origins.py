@@ -15,11 +15,11 @@ _SYSTEMD_PATH = re.compile(r"^(?:0:|\d+:name=systemd):(/.*)$", re.MULTILINE)
 _SESSION = re.compile(r"/user-\d+\.slice/session-(\w+)\.scope$")
 # The units in which the schedulers' node daemons run, and with them all that the schedulers do not move elsewhere.
 _SCHEDULER_UNITS = {
-    "slurm": re.compile(r"/system\.slice/(slurmd[^/]*\.service|[^/]*slurmstepd\.scope)"),
-    "gridengine": re.compile(r"/system\.slice/(gridengine-exec|sge_?execd)[^/]*\.service"),
-    "pbs": re.compile(r"/system\.slice/pbs\.service"),
-    "torque": re.compile(r"/system\.slice/(pbs_mom|torque-mom)\.service"),
-    "lsf": re.compile(r"/system\.slice/lsfd[^/]*\.service"),
+    "slurm": r"(slurmd[^/]*\.service|[^/]*slurmstepd\.scope)",
+    "gridengine": r"(gridengine-exec|sge_?execd)[^/]*\.service",
+    "pbs": r"pbs\.service",
+    "torque": r"(pbs_mom|torque-mom)\.service",
+    "lsf": r"lsfd[^/]*\.service",
 }
 
 # A logind session's uid, the address that its ssh came from, and its start in ticks after boot.
@@ -77,7 +77,7 @@ class Origins:
             return Origin(source=source, since=since, terminal=session in self._with_terminal)
         path = _systemd_path(cgroup)
         for scheduler, unit in _SCHEDULER_UNITS.items():
-            if unit.search(path):
+            if "/system.slice/" in path and re.search(rf"/system\.slice/{unit}", path):
                 return Origin(scheduler=scheduler)
         if "/user@" in path:  # whatever it inherited, the user's own systemd started it
             return None

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..decide import codec
 from ..decide.guards import UNPLANNED
-from ..decide.outcome import Fate, HostPlan, HostResult, Outcome, Removal, signal_entry
+from ..decide.outcome import KILL_TIME, Fate, HostPlan, HostResult, Outcome, Removal, signal_entry
 from ..decide.plan import Plan, decide
 from ..decide.snapshot import Identity, Snapshot, Traits
 from ..decide.verdicts import Finding
@@ -18,8 +18,6 @@ from ..errors import JobwardenError
 from . import proc, signals
 from .survey import survey
 
-# A process with hundreds of gigabytes takes many seconds to die.
-KILL_TIME = 15
 # A process that hands over to a child can slip through a scan, so a scan in which anything vanished is repeated.
 _RESTLESS_SCANS = 5
 

@@ -48,7 +48,9 @@ def worker(fleet):
     ],
 )
 def test_is_this_job_over_and_until_when_are_its_processes_leftovers(job, supervised_since, latest):
-    target = targets.leftovers(JOB, job, RunSummary(supervised_since=supervised_since), NOW)
+    summary = RunSummary()
+    summary.supervised_since = supervised_since
+    target = targets.leftovers(JOB, job, summary, NOW)
     assert (target and target.latest) == latest
 
 

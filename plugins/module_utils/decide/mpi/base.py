@@ -70,7 +70,9 @@ class Signature(NamedTuple):
 
 
 def option(command: str, name: str) -> str:
-    """The value after an option, less the quotes that ssh and srun leave on it."""
+    """The value after an option, less the quotes that ssh and srun leave on it. `name` is a pattern."""
+    if not command:
+        return ""
     match = re.search(rf"""(?:^|[\s'"]){name}['"]?\s+['"]?([^\s'"]{{1,1024}})""", command)
     return match[1] if match else ""
 

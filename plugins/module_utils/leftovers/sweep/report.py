@@ -7,11 +7,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...decide.guards import GUARDS
-from ...decide.outcome import Fate
+from ...decide.outcome import REMOVED, Fate
 from ...decide.plan import Plan
 from ...decide.verdicts import Verdict
 from ...hostlist import fold, natural
-from ...node.mpi_files import REMOVED
 from ...schedulers.base import State
 from ...text import count, printable, shorten, shorten_command, size, span, table
 from .. import report
