@@ -250,7 +250,8 @@ def _glances() -> tuple[dict[int, proc.Glance], int]:
     pids = proc.pids()
     if len(pids) <= _CROWD:
         return _glance_at(pids)
-    glances, vanished = {}, 0
+    glances: dict[int, proc.Glance] = {}
+    vanished = 0
     batches = [pids[first : first + _BATCH] for first in range(0, len(pids), _BATCH)]
     for batch, result in timed_reads.side_by_side(batches, _glance_at):
         found, gone = _glance_at(batch) if result == timed_reads.BLOCKED else result
