@@ -52,7 +52,7 @@ from ..module_utils import schedulers
 from ..module_utils.deploy.aliases import protected
 from ..module_utils.errors import JobwardenError
 from ..module_utils.node import settings
-from ..module_utils.query import compile_query
+from ..module_utils.query import compile_rule
 from ..module_utils.submit import profiles as site_profiles
 
 
@@ -64,7 +64,7 @@ def site_files(
         for group in protections:
             site = settings.checked(protected(site, json.loads(_text(group["protections"]))), "the inventory")
         for rule in site.get("exempt_rules", ()):
-            compile_query(str(rule))
+            compile_rule(str(rule))
     except JobwardenError as error:
         raise AnsibleFilterError(str(error)) from None
     files = {settings.PATH: _text({"version": settings.VERSION, **site})}

@@ -12,7 +12,7 @@ from ..decide.snapshot import Identity
 from ..decide.subjects import Strays
 from ..decide.verdicts import Finding, Verdict
 from ..hosts.head import Head
-from ..query import compile_query
+from ..query import compile_rule
 from .brakes import Brakes
 from .report import Rows, user_names
 
@@ -28,7 +28,7 @@ def apply(plan: Plan, brakes: Callable[[str], Brakes], head: Head) -> Plan:
         return plan
     rows, by_host = Rows(plan, user_names(plan, head)), {}
     for host, expressions in rules_by_host.items():
-        conditions = list(map(compile_query, expressions))
+        conditions = list(map(compile_rule, expressions))
         exempt: set[Identity] = set()
         for finding in plan.findings[host]:
             if finding.evidence:

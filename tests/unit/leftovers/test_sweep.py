@@ -7,6 +7,7 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import UsageE
 from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.resolver import HostState, Node
 from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.brakes import Brakes
 from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.sweep import metrics, report
+from ansible_collections.jobwarden.hpc.plugins.module_utils.query import ROW_FIELDS
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import Scheduler, State
 
 from tests.unit.simulation import Simulated, ended, row, why
@@ -84,6 +85,7 @@ def test_rule_exempts_a_process_with_its_descendants(fleet):
     other = fleet[1].add("rank", env=variables(JOB))
     result = fleet.sweep(Brakes(exempt_rules=["command == 'keeper' && verdict == 'member'"]))
     assert (why(result, "node1", child), fleet.signalled()) == (("left", "a rule exempts it"), {("node1", other)})
+    assert result["processes"][0].keys() == set(ROW_FIELDS)  # which a rule may name
 
 
 def test_strays_are_ended_only_where_that_is_asked_for(fleet):

@@ -17,7 +17,7 @@ from ...decide.subjects import Subject
 from ...decide.tracing import Trace, trace
 from ...errors import JobwardenError, UsageError
 from ...hosts.fleet import Fleet
-from ...query import compile_query
+from ...query import compile_rule
 from ...schedulers.base import Scheduler, State
 from ...text import count
 from .. import aftermath, brakes, exempt_rules, stuck
@@ -119,7 +119,7 @@ class _Sweep:
         for host in self.fleet.select(self.options.hosts).hosts[:1]:
             first = self.options.brakes(host)
             for rule in first.exempt_rules:
-                compile_query(rule)
+                compile_rule(rule)
             self.site_brakes.check(first)
 
     # Decide
