@@ -212,6 +212,7 @@ class Cluster(Transport):
             "users": lambda uids: {uid: names.get(uid, str(uid)) for uid in uids},
             "groups": lambda groups: {name: (4000, [BOB]) if name == "staff" else None for name in groups},
             "people": lambda uids: [uid for uid in uids if uid == 62000],
+            "addresses": lambda names: {name: [name] for name in names},
             "host_names": lambda addresses: {
                 each: [name for name, node in self.nodes.items() if node.address == each] for each in addresses
             },

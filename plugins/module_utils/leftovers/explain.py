@@ -17,7 +17,7 @@ from ..decide.rules import Target
 from ..decide.runs import Run
 from ..decide.subjects import Subject
 from ..decide.tracing import Trace, trace
-from ..hostlist import Names, fold
+from ..hostlist import Names, expand, fold
 from ..hosts.resolver import HostState
 from ..schedulers.base import Job, Scheduler
 from .job_history import JobHistory, merged
@@ -87,8 +87,8 @@ class Explainer:
 
     def compute_sources(self, addresses: Collection[str]) -> dict[str, str]:
         """The compute host that has each of these addresses, if any, whether or not it answers."""
-        logins = Names(self.fleet.machines(self._login_hosts))
         found = self._look_up(addresses) if addresses else {}
+        logins = self._logins(found)
         return {address: host for address, host in found.items() if not logins.matches(host)}
 
     def _look_up(self, addresses: Collection[str]) -> dict[str, str]:
@@ -104,8 +104,16 @@ class Explainer:
     def _compute_hosts(self, observation: Observation, births: Sequence[Birth]) -> dict[str, str]:
         by_address = _hosts_by_address(observation)
         by_address.update(self._hosts_that_are_down(_addresses(births) - by_address.keys()))
-        logins = Names(self.fleet.machines(self._login_hosts))
+        logins = self._logins(by_address)
         return {address: host for address, host in by_address.items() if not logins.matches(host)}
+
+    def _logins(self, by_address: Mapping[str, str]) -> Names:
+        """A login host may be given as login[1-2], or by an address or a DNS name that the scheduler does not use."""
+        names = [name for each in self._login_hosts for name in expand(str(each))]
+        strangers = [name for name in names[1:] if not self.fleet.host(name).nodes]  # the first is the head
+        resolved = self.head.call("addresses", names=strangers) if strangers else {}
+        addresses = {origins.spelled_as_a_survey_does(address) for some in resolved.values() for address in some}
+        return Names([*self.fleet.machines(names), *(by_address[each] for each in addresses & by_address.keys())])
 
     def _hosts_that_are_down(self, addresses: Collection[str]) -> dict[str, str]:
         """A host that the scheduler knows to be down has no live login, so it need not be read."""

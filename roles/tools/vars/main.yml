@@ -1,7 +1,7 @@
 ---
 _tools_commands: "{{ tools_commands.split(',') if tools_commands is string else tools_commands }}"
 # The timer has no inventory, and must not take a person's ssh from a login host for a job's.
-_tools_login_group: "{{ groups.get(jobwarden_login_group | default('login'), []) }}"
+_tools_login_group: "{{ groups[jobwarden_login_group] if jobwarden_login_group | default('') else groups.get('login', []) }}"
 _tools_login_hosts: >-
   {{ [tools_settings.login_hosts | default([]), _tools_login_group,
       _tools_login_group | map('extract', hostvars, 'ansible_host') | select('defined') | list] | flatten | unique | list }}

@@ -31,6 +31,8 @@ CASES = {
     "after the job": ({"source": NODE1, "born": LATER}, {}, "nothing ties it"),
     "another user's": ({"source": NODE1, "uid": BOB}, {}, "nothing ties it"),
     "the source is a login host too": ({"source": NODE1}, {"login_hosts": ["node1"]}, "nothing ties it"),
+    "the source is in a range of login hosts": ({"source": NODE1}, {"login_hosts": ["node[0-1]"]}, "nothing ties it"),
+    "a login host has the source's address": ({"source": NODE1}, {"login_hosts": [NODE1]}, "nothing ties it"),
     "its host's clock is wrong": ({"source": NODE1}, {"clock": 2}, "nothing ties it"),
     "its source's clock is wrong": ({"source": NODE1}, {"clock": 1}, "nothing ties it"),
     "an older job is alive": ({"source": NODE1}, {"rows": [row(OTHER)]}, "also claimed by slurm job 8"),
