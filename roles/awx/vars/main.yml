@@ -11,18 +11,18 @@ _awx_enforced_everywhere: "{{ _awx_asked and _awx_enforced_nodes == _awx_nodes }
 _awx_enforced_anywhere: "{{ _awx_enforced_everywhere or _awx_enforced_nodes | length > 0 }}"
 # A host outside the compute group may be a node under another name, so the limit shuts out those that say false.
 _awx_others: "{{ groups.all | reject('in', _awx_nodes) | list }}"
-_awx_spared_others: >-
-  {{ _awx_others | zip(_awx_others | map('extract', hostvars) | map(attribute='jobwarden_enforce', default=true)
-                                   | map('bool'))
-                 | rejectattr(1) | map('first') | list }}
+# AWX's inventory may lack these variables, and -e jobwarden_enforce=true must not override them.
+_awx_spared: >-
+  {{ query('jobwarden.hpc.protections', *groups.all, by_machine=true) | selectattr('protections.enforce', 'defined')
+     | map(attribute='hosts') | flatten | select('in', _awx_others + _awx_enforced_nodes) | list }}
 # A slice lacks most entries, and so cannot tell which machine such a name stands for.
 _awx_spared_addresses: >-
-  {{ _awx_spared_others | map('extract', hostvars, 'ansible_host') | select('defined') | list
+  {{ _awx_spared | map('extract', hostvars, 'ansible_host') | select('defined') | list
      if _awx_enforced_everywhere and awx_sweep_slices | int > 1 else [] }}
 # To AWX an empty limit means every host.
 _awx_limit: >-
   {{ (([] if _awx_enforced_everywhere else _awx_enforced_nodes)
-      + (_awx_spared_others + _awx_spared_addresses) | unique | map('regex_replace', '^', '!') | list) | join(',') }}
+      + (_awx_spared + _awx_spared_addresses) | unique | map('regex_replace', '^', '!') | list) | join(',') }}
 
 _awx_variables: "{{ awx_variables | combine({'scheduler_host': awx_scheduler_host} if awx_scheduler_host else {}) }}"
 _awx_sweep: "{{ awx_prefix }}: sweep"

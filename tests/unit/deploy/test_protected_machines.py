@@ -31,8 +31,13 @@ def settings_by_host(tmp_path, inventory, **extra):
     before_installing = yaml.safe_load((role / "tasks/main.yml").read_text())[:-1]
     show = {"debug": {"msg": "SETTINGS {{ inventory_hostname }} {{ _tools_files.values() | first | b64encode }} "}}
     files = [str(role / name / "main.yml") for name in ("defaults", "vars")]
-    play = {"hosts": "compute", "gather_facts": False, "vars_files": files, "tasks": [*before_installing, show]}
-    (tmp_path / "play.yml").write_text(json.dumps([play]))
+    play = {"hosts": "compute", "vars_files": files, "tasks": [*before_installing, show]}
+    said = run_play(tmp_path, play, inventory, extra)
+    return {host: json.loads(base64.b64decode(text)) for host, text in re.findall(r"SETTINGS (\S+) (\S+)", said)}
+
+
+def run_play(tmp_path, play, inventory, extra):
+    (tmp_path / "play.yml").write_text(json.dumps([{**play, "gather_facts": False}]))
     (tmp_path / "hosts.ini").write_text(inventory)
     given = json.dumps(extra)
     done = subprocess.run(
@@ -45,7 +50,7 @@ def settings_by_host(tmp_path, inventory, **extra):
         check=False,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    return {host: json.loads(base64.b64decode(text)) for host, text in re.findall(r"SETTINGS (\S+) (\S+)", done.stdout)}
+    return done.stdout
 
 
 def test_node_gets_the_protections_of_every_entry_that_is_the_same_machine(tmp_path):
@@ -55,6 +60,21 @@ def test_node_gets_the_protections_of_every_entry_that_is_the_same_machine(tmp_p
         "node2.a.org": (None, ["alice", "bob"]),
         "node3.a.org": (False, []),
     }
+
+
+def test_awx_limit_spares_what_the_inventory_protects_whatever_was_typed_and_in_every_slice(tmp_path):
+    role = ROOT / "roles/awx"
+    inventory = """
+[compute]
+node1 jobwarden_enforce=false
+node2
+[fragile]
+db ansible_host=10.0.0.2 enforce=false
+"""
+    files = [str(role / name / "main.yml") for name in ("defaults", "vars")]
+    play = {"hosts": "localhost", "vars_files": files, "tasks": [{"debug": {"msg": "LIMIT {{ _awx_limit }} "}}]}
+    said = run_play(tmp_path, play, inventory, {"jobwarden_enforce": True, "awx_sweep_slices": 2})
+    assert "LIMIT !node1,!db,!10.0.0.2 " in said
 
 
 def test_login_group_is_written_down_for_the_timer(tmp_path):
