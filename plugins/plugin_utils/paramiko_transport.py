@@ -55,7 +55,7 @@ class Paramiko(SessionTransport):
         """`target` is [USER@]HOST[:PORT], after any hosts to jump through, with commas between."""
         *before, last = target.split(",")
         user, _, address = last.rpartition("@")
-        alias, _, given_port = address.partition(":")
+        alias, given_port = _host_and_port(address)
         settings = self._config.lookup(alias)
         name, port = settings["hostname"], int(given_port or settings.get("port", "22"))
         through = ",".join(before) or settings.get("proxyjump", "none")
@@ -116,6 +116,14 @@ class _Channel:
         status = self._channel.exit_status
         stderr = self._channel.recv_stderr(1 << 16) if self._channel.recv_stderr_ready() else b""
         return status if status >= 0 else None, stderr
+
+
+def _host_and_port(address: str) -> tuple[str, str]:
+    """An IPv6 address has a port only if it is in brackets."""
+    if bracketed := re.fullmatch(r"\[(.*)\](?::(.*))?", address):
+        return bracketed[1], bracketed[2] or ""
+    host, _, port = address.partition(":")
+    return (address, "") if ":" in port else (host, port)
 
 
 def _with_includes(file: Path, base: Path) -> str:

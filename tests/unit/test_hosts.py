@@ -240,3 +240,13 @@ def test_host_with_another_python_needs_no_second_message_if_the_source_came_alo
     request = wire.program(with_source=True) + wire.encode({"operation": "users", "uids": [0]})
     done = subprocess.run(["sh", "-c", wire.command(sys.executable)], input=request, capture_output=True)
     assert wire.decode("n1", done.stdout) == {"0": "root"}
+
+
+@pytest.mark.parametrize(
+    ("address", "expected"),
+    [("n1", ("n1", "")), ("n1:22", ("n1", "22")), ("fd00::3", ("fd00::3", "")), ("[fd00::3]:22", ("fd00::3", "22"))],
+)
+def test_paramiko_tells_an_ipv6_address_from_a_port(address, expected):
+    from ansible_collections.jobwarden.hpc.plugins.plugin_utils import paramiko_transport
+
+    assert paramiko_transport._host_and_port(address) == expected
