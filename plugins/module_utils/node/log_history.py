@@ -18,6 +18,8 @@ _TEXTS = ("event", "scheduler", "job", "owner", "signal", "command", "path", "wh
 _ACTORS = ("who", "via", "awx_user", "awx_job", "awx_schedule")
 _NUMBERS = ("uid", "pid", "start")
 _LONGEST_TEXT = 1000
+# Newer Pythons read more spellings, and the head may have an older one than this host.
+_OUR_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", re.ASCII)
 
 
 class Wanted(NamedTuple):
@@ -128,6 +130,8 @@ def _matching(
 def _entry(logged: Mapping[str, Any], file: LogFile) -> Entry:
     """An entry with every field, each of its proper type: a user can write anything into a file of her own."""
     epoch(logged["time"])
+    if not _OUR_TIME.fullmatch(logged["time"]):
+        raise ValueError(logged["time"])
     entry: Entry = {"time": logged["time"], "host": str(logged.get("host") or file.host)[:255], "author": file.author}
     for field in (*_TEXTS, *_ACTORS):
         entry[field] = None if logged.get(field) is None else str(logged[field])[:_LONGEST_TEXT]

@@ -148,11 +148,13 @@ def test_users_file_cannot_blame_another_or_break_the_table(site):
     file = site.logs("node1") / "users/signals.2002.2024-01.jsonl"
     forged = {"time": "2024-01-01T00:00:00.000Z", **SIGNAL, "pid": 1, "via": "timer", "command": "\x1b[2J\nfake"}
     odd = [{**forged, "pid": [1]}, {**forged, "time": "2024-13-45T00:00:00.000Z"}, {**forged, "version": 2}]
+    odd.append({**forged, "time": "2024-W01-1T00:00:00.000Z"})
+    forged["why"] = "\ud800"
     file.write_text("".join(json.dumps(entry) + "\n" for entry in [forged, *odd]))
     os.chown(file, 2002, 2002)
     result = ask(site)
     (row,) = result["entries"]
-    assert (row["user"], row["by"], len(result["problems"])) == (row["who"], f"the timer, run by {row['who']}", 3)
+    assert (row["user"], row["by"], len(result["problems"])) == (row["who"], f"the timer, run by {row['who']}", 4)
     assert row["who"] != "root" and all(line.isprintable() for line in history.lines(result))
     assert ask(site, user="2001")["entries"] == []
 
