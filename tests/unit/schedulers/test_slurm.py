@@ -191,3 +191,27 @@ def test_sluid_is_asked_for_where_it_names_cgroups(version, asked):
     slurm.cluster_names()
     slurm.jobs()
     assert ("Sluid:" in slurm.head.asked[-1]) == asked
+
+
+@pytest.mark.parametrize(
+    ("parameters", "job", "is_refused"),
+    [
+        ("(null)", "7+0", True),
+        *(("(null)", job, False) for job in ("7", "7+1", "7+10", "8")),
+        *(("defer,whole_hetjob", job, True) for job in ("7+0", "7+1", "8")),
+        ("defer,whole_hetjob", "7", False),
+        ("Whole_Pack", "7+1", True),
+    ],
+)
+def test_component_is_not_deleted_if_its_whole_job_would_go_too(monkeypatch, parameters, job, is_refused):
+    monkeypatch.setattr(squeue, "Listing", lambda fields: LISTING)
+    config = f"ClusterName = c\nKillWait = 30 sec\nPrivateData = none\nSchedulerParameters = {parameters}\n"
+    rows = [reply(JobID=str(7 + n), JobArrayID=f"7+{n}", HetJobID="7", ArrayTaskID="N/A") for n in (0, 1)]
+    slurm = scripted("slurm", {"scontrol": config, "squeue": "".join(rows), "scancel": ""})
+    selectors = [slurm.parse_id(job), slurm.parse_id("20")]
+    if is_refused:
+        with pytest.raises(SchedulerError, match=r"every component of job 7 .* write 7\."):
+            slurm.delete(selectors)
+    else:
+        slurm.delete(selectors)
+    assert slurm.head.asked[-1] == ("scancel 20" if is_refused else f"scancel {job} 20")

@@ -6,7 +6,7 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ...decide.runs import Run
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _ID = re.compile(r"([1-9]\d{0,9})(?:_(\d{1,10})|_\[([\d,:-]+)(?:%\d+)?\]|\+(0|[1-9]\d{0,3}))?", re.ASCII)
 _SLUID = re.compile(r"s[0-9A-Z]{13}")
 _ALREADY_GONE = re.compile(r"Invalid job id specified|already completing or completed|already finished")
+_WHOLE_HETJOB = re.compile(r"whole_hetjob|whole_pack", re.IGNORECASE)
 # Beyond this many ids, one listing of everything is cheaper than a filter.
 _IDS_PER_COMMAND = 2000
 _FOR_SRUN = ("PATH", "LD_LIBRARY_PATH", "SLURM_CONF")
@@ -155,16 +156,36 @@ class Slurm(Scheduler):
                 "Slurm cannot force one job out of the queue. It leaves when its node answers, or is set down "
                 "(scontrol update nodename=NODE state=down reason=...), which ends every job on that node."
             )
-        recurring = self._from_scrontab(selectors)
-        others = [selector.id for selector in selectors if selector.number not in recurring]
+        refusals = dict(self._refusals(selectors))
+        others = [selector.id for selector in selectors if selector not in refusals]
         deletion = self._cancel(others) if others else Deletion("")
-        if recurring:
-            job = min(recurring)
-            raise SchedulerError(
-                f"job {job} comes from a scrontab, and deleting it would disable its line there. To end only this run, "
-                f"use `scontrol requeue {job}` and then clean its leftovers. To end it for good, use scancel."
-            )
+        if refusals:
+            raise SchedulerError(next(iter(refusals.values())))
         return deletion
+
+    def _refusals(self, selectors: Sequence[Selector]) -> Iterator[tuple[Selector, str]]:
+        """The ids for which scancel would do more than was asked, each with what to do instead."""
+        recurring = self._from_scrontab(selectors)
+        for selector in selectors:
+            if (job := selector.number) in recurring:
+                cause = f"job {job} comes from a scrontab, and deleting it would disable its line there"
+                this_run = f"To end only this run, use `scontrol requeue {job}` and then clean its leftovers"
+                yield selector, f"{cause}. {this_run}. To end it for good, use scancel."
+        for selector, job in self._inseparable_components(selectors).items():
+            cause = f"Slurm would delete every component of job {job} along with {selector.id}"
+            yield selector, f"{cause}. If you mean them all, write {job}."
+
+    def _inseparable_components(self, selectors: Sequence[Selector]) -> dict[Selector, str]:
+        """The components that take their whole heterogeneous job with them, each with that job's number."""
+        if not _WHOLE_HETJOB.search(self.config.get("SchedulerParameters", "")):
+            return {each: each.number for each in selectors if each.id.endswith("+0")}
+        found = {each: each.number for each in selectors if each.part}
+        # A later component also goes by a raw id of its own.
+        plain = {each.number: each for each in selectors if not (each.part or each.tasks)}
+        for job in self.jobs(list(plain.values())):
+            if "+" in job.id and job.run.job in plain and job.run.job != job.number:
+                found[plain[job.run.job]] = job.number
+        return found
 
     def _from_scrontab(self, selectors: Sequence[Selector]) -> set[str]:
         if "enable" not in self.config.get("ScronParameters", "").lower():
