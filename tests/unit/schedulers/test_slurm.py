@@ -3,6 +3,8 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import Schedu
 from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.resolver import HostState, Node
 from ansible_collections.jobwarden.hpc.plugins.module_utils.node import settings
 from ansible_collections.jobwarden.hpc.plugins.module_utils.node.commands import Command, Output
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node.details import environment, wanted_variables
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node.marks.slurm import MARKS
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import Job, Selector, State, trusted
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.slurm import Slurm, squeue, whereabouts
 from hypothesis import given
@@ -215,3 +217,21 @@ def test_component_is_not_deleted_if_its_whole_job_would_go_too(monkeypatch, par
     else:
         slurm.delete(selectors)
     assert slurm.head.asked[-1] == ("scancel 20" if is_refused else f"scancel {job} 20")
+
+
+@pytest.mark.parametrize(
+    ("nodes_of_step", "node", "raw_id"),
+    [
+        ("n[01-02]", "n01", "7"),
+        ("gpu,n[03-09,12]", "n03", "8"),
+        *(("gpu,n[01-09,12]", node, "8") for node in ("gpu", "n03", "n09", "n12")),
+        *(("gpu,n[01-09,12]", node, "7") for node in ("n02", "n3", "n10", "gpu1", "03", "")),
+    ],
+)
+def test_process_of_a_heterogeneous_job_names_the_component_that_started_it(nodes_of_step, node, raw_id):
+    variables = (
+        "SLURM_JOB_ID=7 SLURM_JOBID=7 SLURM_JOB_ID_HET_GROUP_0=7 SLURM_JOB_ID_HET_GROUP_1=8 "
+        "SLURM_JOB_NODELIST_HET_GROUP_0=n[01-02] SLURM_JOB_NODELIST_HET_GROUP_1=gpu,n[03-09,12] "
+        f"SLURM_JOB_NODELIST={nodes_of_step} SLURMD_NODENAME={node}"
+    )
+    assert MARKS.named(environment(wanted_variables(variables.replace(" ", "\0").encode()))).job == raw_id

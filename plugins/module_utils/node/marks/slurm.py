@@ -15,6 +15,8 @@ _CGROUP = re.compile(
     r"/slurm(?:_[^/\n]+)?/uid_\d+/job_(\d+)(?:/|$)|slurmstepd\.scope/(?:job_(\d+)|(s[0-9A-Z]{13}))(?:/|$)",
     re.ASCII | re.MULTILINE,
 )
+_NODES = re.compile(r"([^,\[\]]+)(?:\[([\d,-]+)\])?", re.ASCII)
+_SPAN = re.compile(r"(\d+)(?:-(\d+))?", re.ASCII)
 
 
 def _named(env: Environment) -> Run | None:
@@ -30,9 +32,25 @@ def _component(env: Environment) -> str:
     """All components of a heterogeneous job have its first's SLURM_JOB_ID. Only their nodes tell them apart."""
     if env.get("SLURM_JOB_ID_HET_GROUP_0") != env["SLURM_JOB_ID"]:
         return ""
-    prefix, nodes = "SLURM_JOB_NODELIST_HET_GROUP_", env.get("SLURM_JOB_NODELIST")
-    same = [name.removeprefix(prefix) for name, value in env.items() if name.startswith(prefix) and value == nodes]
-    return same[0] if len(same) == 1 else ""
+    prefix = "SLURM_JOB_NODELIST_HET_GROUP_"
+    components = {name.removeprefix(prefix): nodes for name, nodes in env.items() if name.startswith(prefix)}
+    found = [offset for offset, nodes in components.items() if nodes == env.get("SLURM_JOB_NODELIST")]
+    if not found:  # a step that spans several components has all of their nodes
+        found = [offset for offset, nodes in components.items() if _has_node(nodes, env.get("SLURMD_NODENAME", ""))]
+    return found[0] if len(found) == 1 else ""
+
+
+def _has_node(nodes: str, name: str) -> bool:
+    """`nodes` is as Slurm writes a list, with any range at the end of a name: gpu1,node[01-04,07]."""
+    for stem, spans in _NODES.findall(nodes):
+        number = name.removeprefix(stem)
+        if name == stem and not spans:
+            return True
+        if name.startswith(stem) and number.isdecimal():
+            for first, last in _SPAN.findall(spans):
+                if int(first) <= int(number) <= int(last or first) and number == f"{int(number):0{len(first)}}":
+                    return True
+    return False
 
 
 def _array(env: Environment) -> Run | None:
@@ -68,7 +86,7 @@ MARKS = Marks(
     "slurm",
     (
         *("SLURM_JOB_ID", "SLURM_JOBID", "SLURM_CLUSTER_NAME", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"),
-        *("SLURM_JOB_NODELIST", r"SLURM_JOB_(?:ID|NODELIST)_HET_GROUP_\d+"),
+        *("SLURMD_NODENAME", "SLURM_JOB_NODELIST", r"SLURM_JOB_(?:ID|NODELIST)_HET_GROUP_\d+"),
     ),
     _named,
     daemons=("slurmd", "slurmctld", "slurmdbd", "slurmscriptd", "munged"),
