@@ -35,9 +35,12 @@ class HeldRun(NamedTuple):
         """Whether it is known to have held its hosts at that time."""
         return self.started - _START_SLACK <= when <= self.held_until + END_SLACK
 
-    def held(self, host: str, source: str, when: float) -> bool:
-        """Whether it held a host at some time, and also the host that an ssh to it came from."""
-        return self.was_going_on(when) and source in self.hosts and (host in self.hosts or self.has_unnamed_hosts)
+    def held(self, host: str, source: str, when: float, components: Sequence[HeldRun] = ()) -> bool:
+        """Whether it held the host that an ssh came from, while it or another component of its job held `host`."""
+        if not (self.was_going_on(when) and source in self.hosts):
+            return False
+        siblings = [each for each in components if each.number == self.number and each.was_going_on(when)]
+        return self.has_unnamed_hosts or any(host in each.hosts for each in (self, *siblings))
 
 
 class History(NamedTuple):

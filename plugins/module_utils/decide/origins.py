@@ -190,7 +190,10 @@ class _Judge:
 
     def _candidates(self, birth: Birth, source: str) -> list[HeldRun]:
         owners = self.by_owner_and_host.get((birth.process.uid, source), ())
-        return [held for held in owners if any(held.held(birth.host, source, when) for when in birth.times)]
+        # One component of a heterogeneous job may start processes on the hosts of the others.
+        on_host = self.by_owner_and_host.get((birth.process.uid, birth.host), ())
+        components = [held for held in on_host if "+" in held.label]
+        return [held for held in owners if any(held.held(birth.host, source, when, components) for when in birth.times)]
 
     def _may_be_of_an_earlier_run(self, birth: Birth, source: str, candidates: Sequence[HeldRun]) -> bool:
         """History may lack a requeued job's earlier runs. If every candidate is over, its variables can stand alone."""

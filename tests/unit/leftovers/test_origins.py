@@ -101,6 +101,21 @@ def test_without_systemd_the_connection_says_where_it_came_from_unless_it_was_in
     assert fleet.signalled() == {("node2", worker)}
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "is_ended"),
+    [
+        ({"id": "7+0"}, {"id": "7+1", "number": "7"}, True),
+        ({"id": "7+0"}, {"id": "7+1", "number": "7", "at": STARTED + 1}, False),
+        ({"id": "7+0"}, {"id": "8+0"}, False),
+        ({"id": "7_0"}, {"id": "7_1", "number": "7"}, False),
+    ],
+)
+def test_ssh_from_one_component_to_another_is_the_jobs_and_between_tasks_is_not(fleet, first, second, is_ended):
+    fleet.accounts = [ended(hosts=("node1",), **first), ended(OTHER, hosts=("node2",), **second)]
+    fleet[2].ssh_session(NODE1)
+    assert fleet.sweep()["changed"] == is_ended
+
+
 def test_far_end_of_a_live_connection_goes_with_whoever_holds_it(fleet):
     fleet.accounts, connection = [ended()], f"{NODE1} 40000 10.0.0.2 22"
     fleet[1].add("ssh node2", connection=connection)
