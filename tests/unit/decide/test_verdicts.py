@@ -165,6 +165,7 @@ def test_step_daemon_of_another_cluster_with_the_same_job_id_is_not_ours():
 # MPIs that cannot be installed: the client's command on the job's host, then the remote command and variables.
 SYNTHETIC = {
     "Open MPI 5": ('ssh n2 prted --prtemca prte_hnp_uri "prterun-n1-9@0.0;tcp://10.0.0.1:{}:24"', "prted --prtemca prte_hnp_uri prterun-n1-9@0.0;tcp://10.0.0.1:{}:24", ""),
+    "Open MPI 6": ('rsh n2 ompi-prted --prtemca prte_hnp_uri "prterun-n1-9@0.0;tcp://10.0.0.1:{}:24"', "ompi-prted --prtemca prte_hnp_uri prterun-n1-9@0.0;tcp://10.0.0.1:{}:24", ""),
     "Intel MPI starting": ("rsh n2 /i/hydra_bstrap_proxy --upstream-host n1 --upstream-port {}", "hydra_bstrap_proxy --upstream-host n1 --upstream-port {}", ""),
     "Intel MPI before 2019": ("rsh n2 /i/pmi_proxy --control-port n1:{}", "/i/pmi_proxy --control-port n1:{}", ""),
     "MVAPICH 1": ("rsh n2 cd /w; /usr/bin/env MPIRUN_HOST=n1 MPIRUN_PORT={} MPIRUN_RANK=1 MPIRUN_ID=9 ./a", "./a", "MPIRUN_HOST=n1 MPIRUN_PORT={} MPIRUN_ID=9"),
@@ -189,9 +190,10 @@ def test_launch_is_traced_and_the_owners_other_launch_is_not(client, command, as
     assert {place for place in members([master, remote]) if place[0] == "node2"} == started[4001]
 
 
-def test_daemon_that_is_meant_to_last_needs_evidence_of_its_own():
+@pytest.mark.parametrize("prefix", ["", "ompi-"])
+def test_daemon_that_is_meant_to_last_needs_evidence_of_its_own(prefix):
     host = Host()
-    machine = host.add("prted --prtemca prte_hnp_uri prte-n1-9@0.0;tcp://10.0.0.1:4001")
+    machine = host.add(f"{prefix}prted --prtemca prte_hnp_uri {prefix}prte-n1-9@0.0;tcp://10.0.0.1:4001")
     rank = host.add("rank", machine, env=variables(JOB))
     host.add("rank", machine)
     assert members([host]) == {("node1", rank)}

@@ -114,12 +114,20 @@ def test_file_with_the_name_of_a_session_directory_stays(session):
         *((name, True) for name in ("open_mpi.0000", "mpich_shar_tmpdb0X1T", "mpich_shm_5f3a91c2_0", "nccl-vzIpS6")),
         *((name, True) for name in ("nccl-shm-send-7f3a-0-1-2", "ucx_shm_posix_d67d958", "4711:2001:0")),
         *((name, True) for name in ("psm_0a1b2c3d", "sem.mp-k2_x9q0a", "../../tmp/hydra_hwloc_xmlfile_FrV2cF")),
+        *((name, True) for name in ("fe80::4a1:c2ff:fe3b:9d_0003_5e1f09ab_07d1", f"opx.shm.{'0a' * 16}-00.0.3")),
+        ("acoll_coll_shmem_seg.2001.4b2c0001.0:3-64", True),
+        *((name, False) for name in ("nccl-output", "nccl-traces", "opx.shm.log", "fe80::1")),
         *((name, False) for name in ("nccl-tests.log", "psm_results", "open_mpi.log", "mpich_shm_notes.txt", "1:2")),
         *((name, False) for name in ("dataset.npy", "sem.mine", "mine/nccl-vzIpS6", "../../tmp/nccl-vzIpS6")),
     ],
 )
 def test_names(name, is_scratch):
     assert files.is_scratch_file(os.path.normpath(f"/dev/shm/{name}")) is is_scratch
+
+
+@pytest.mark.parametrize("name", ["prterun.node1.4711.2001", "prted.4711", "prtrn.4711", "ompi.4711"])
+def test_session_directory_of_each_release_of_prrte_is_known(name):
+    assert files.session_of(f"/tmp/{name}").name == "Open MPI"
 
 
 HOLDER = """

@@ -12,9 +12,12 @@ from .base import Signature
 SHARED_MEMORY = "/dev/shm"
 
 _LIBRARIES = {
-    "NCCL": r"nccl-(?:[A-Za-z0-9]{6}|shm-(?:send|recv)(?:-[0-9a-f]+)+)",
+    # Six lower-case letters are far likelier to be a user's word, as in nccl-output, than mkstemp's choice.
+    "NCCL": r"nccl-(?:(?![a-z]{6})[A-Za-z0-9]{6}|shm-(?:send|recv)(?:-[0-9a-f]+)+)",
     "UCX": r"ucx_shm_posix_[0-9a-f]+",
     "libfabric": r"\d+:\d+:\d+",  # pid, uid and endpoint
+    "libfabric on EFA": r"fe80:[0-9a-f:]+_[0-9a-f]{4}_[0-9a-f]{8}_[0-9a-f]{4,8}",  # address, queue pair, key and uid
+    "libfabric on Omni-Path": r"opx\.shm\.[0-9a-fA-F]{32}-[0-9A-F]{2}\.\d+\.[0-9a-f]+",
     "PSM": r"psm[23]?_shm\.[^/]+",
     # A SharedMemory that was given a name is its user's, and may be meant to outlive the job.
     "Python's multiprocessing": r"psm_[0-9a-f]{8}|sem\.mp-[a-z0-9_]{8}",

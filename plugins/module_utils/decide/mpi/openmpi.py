@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Open MPI: orted up to version 4, prted from version 5."""
+"""Open MPI: orted up to version 4, prted in version 5, and ompi-prted in the runtime that version 6 bundles."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from .base import Environment, Launch, Rank, Signature, option, rank_from
 _URI = re.compile(r"([^;\\]+)\\?;.*?tcp6?://([^;]+?):(\d+)(?::[\d,]+)?(?:\\?;|$)")  # version 5 adds netmasks
 _RANK = ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE")
 _NAMESPACE = re.compile(r"prterun-(.+)-(\d+)@\d+")
+_LASTING = ("prte-", "ompi-prte-")  # how the namespace of a persistent virtual machine begins
 _SEGMENT = r"(?:vader|sm)_segment\.[^/]+\.\d+"
 _STORE = r"pmix_dstor_(?:ds\d+_)?\d+"
 
@@ -18,7 +19,7 @@ _STORE = r"pmix_dstor_(?:ds\d+_)?\d+"
 def _launch(uri: str) -> Launch | None:
     # PMIX_NAMESPACE will not do: two launchers that had the same pid share it.
     match = _URI.match(uri)
-    return Launch("Open MPI", match[2], match[3], match[1], lasting=uri.startswith("prte-")) if match else None
+    return Launch("Open MPI", match[2], match[3], match[1], lasting=uri.startswith(_LASTING)) if match else None
 
 
 def _in_command(command: str) -> Launch | None:
@@ -43,16 +44,20 @@ def _rank(env: Environment) -> Rank | None:
 SIGNATURE = Signature(
     "Open MPI",
     ("OMPI_MCA_orte_hnp_uri", "OMPI_MCA_orte_jobfam_session_dir", "PMIX_SERVER_TMPDIR", "PMIX_NAMESPACE"),
-    daemons=("orted", "prted"),
+    daemons=("orted", "prted", "ompi-prted"),
     in_command=_in_command,
     in_environment=_in_environment,
     rank_variables=_RANK,
     rank=_rank,
     directories=_directories,
-    file_names=(rf"/dev/shm/{_SEGMENT}", r"/dev/shm/open_mpi\.\d{4}"),
+    file_names=(
+        rf"/dev/shm/{_SEGMENT}",
+        r"/dev/shm/open_mpi\.\d{4}",
+        r"/dev/shm/acoll_coll_shmem_seg\.\d+\.[0-9a-f]+\.\d+:\d+-\d+",
+    ),
     directory_names=(
         r"/.*/ompi\.[^/]+/(?:jf|pid)\.\d+",  # its parent is shared by all of the user's launches
-        r"/.*/(?:prted|prterun|ompi)\.(?:[^/]+\.\d+\.)?\d+",
+        r"/.*/(?:prted|prterun|prtrn|ompi)\.(?:[^/]+\.\d+\.)?\d+",
     ),
     session_files=(
         r"contact\.txt|hwloc\.sm|0/debugger_attach_fifo|pmix\.[^/]+\.tool(?:\.[^/]+)?",
