@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..decide.snapshot import Origin
@@ -22,7 +23,7 @@ _SCHEDULER_UNITS = {
     "lsf": r"lsfd[^/]*\.service",
 }
 
-# A logind session's uid, the address that its ssh came from, and its start in ticks after boot.
+# A logind session's uid, the address that its ssh came from, and its start in ticks after boot, or 0 if not known.
 Session = tuple[int, str, int]
 
 
@@ -42,10 +43,16 @@ def _read_session(name: str) -> Session | None:
         with open(f"{SESSIONS}/{name}", errors="replace") as file:
             fields = dict(line.rstrip("\n").partition("=")[::2] for line in file)
         if fields["SERVICE"].startswith("sshd"):
-            return int(fields["UID"]), fields["REMOTE_HOST"], int(fields["MONOTONIC"]) * proc.TICKS // 1_000_000
+            since = 0 if _has_slept() else int(fields["MONOTONIC"]) * proc.TICKS // 1_000_000
+            return int(fields["UID"]), fields["REMOTE_HOST"], since
     except (OSError, KeyError, ValueError):
         pass
     return None
+
+
+def _has_slept() -> bool:
+    """logind's clock stands still while a host is suspended, so its times would fall in some earlier job."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - time.clock_gettime(time.CLOCK_MONOTONIC) > 1
 
 
 def _systemd_path(cgroup: str) -> str:
