@@ -13,6 +13,8 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.node.checkup import 
 ADOPT = "account required pam_slurm_adopt.so\n"
 SYSTEMD = "-session optional pam_systemd.so\n"
 LOCAL = "account sufficient pam_localuser.so\n"
+JUMP = "account [success={} default=ignore] pam_localuser.so\n"
+DENY = "account requisite pam_deny.so\n"
 NOT_ADOPTED = "does not join that job"
 MOVED_OUT = "takes a login out"
 SKIPPED = "whom pam_localuser accepts"
@@ -30,6 +32,24 @@ STACKS = {
     "both changes at once": ({"sshd": SYSTEMD}, [NOT_ADOPTED, "would undo"]),
     "a sufficient rule first": ({"sshd": f"account include p\n{ADOPT}", "p": LOCAL}, [SKIPPED]),
     "a sufficient rule in a substack": ({"sshd": f"account substack p\n{ADOPT}", "p": LOCAL}, []),
+    "a sufficient rule in the same substack": ({"sshd": "account substack p\n", "p": LOCAL + ADOPT}, [SKIPPED]),
+    "a sufficient rule before it is installed": ({"sshd": LOCAL}, [NOT_ADOPTED, SKIPPED]),
+    "a jump onto it": ({"sshd": JUMP.format(1) + DENY + ADOPT}, []),
+    "a jump over it": ({"sshd": JUMP.format(2) + DENY + ADOPT + LOCAL}, [SKIPPED]),
+    "a jump by default": ({"sshd": f"account [default=1] pam_localuser.so\n{ADOPT}{LOCAL}"}, [SKIPPED]),
+    "a jump only on failure": ({"sshd": f"account [success=ok default=1] pam_localuser.so\n{ADOPT}{LOCAL}"}, []),
+    "a jump counts only its kind": ({"sshd": JUMP.format(1) + "auth required pam_env.so\n" + ADOPT}, [SKIPPED]),
+    "a jump out of an included file": ({"sshd": f"@include p\n{ADOPT}", "p": JUMP.format(2) + DENY}, [SKIPPED]),
+    "a jump counts each included rule": ({"sshd": f"{JUMP.format(2)}account include p\n{ADOPT}", "p": DENY * 2}, []),
+    "a jump counts a substack as one": (
+        {"sshd": f"{JUMP.format(2)}account substack p\n{ADOPT}", "p": DENY * 2},
+        [SKIPPED],
+    ),
+    "a jump for admins": ({"sshd": f"account [success=1] pam_succeed_if.so user ingroup wheel\n{ADOPT}{LOCAL}"}, []),
+    "a jump over pam_systemd": (
+        {"sshd": f"{ADOPT}session [success=1 default=ignore] pam_succeed_if.so uid > 0\n{SYSTEMD}"},
+        ["unless pam_succeed_if"],
+    ),
     "a sufficient rule last": ({"sshd": ADOPT + LOCAL}, []),
     "admins let in first": ({"sshd": f"account sufficient pam_access.so\n{ADOPT}"}, []),
     "a file that includes itself": ({"sshd": f"{ADOPT}@include sshd\n"}, []),

@@ -3,7 +3,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..node.checkup import PamRule
@@ -33,20 +34,22 @@ def adoption(logins: Logins) -> Iterator[Advice]:
             "Set `UsePAM yes` in sshd_config.",
         )
     account = _rules(logins, "account")
-    modules = [rule.module for rule in account]
-    adopts = "pam_slurm_adopt" in modules
+    adopts = any(rule.module == "pam_slurm_adopt" for rule in account)
     if not adopts:
         yield Advice(
             "what a job starts over ssh does not join that job",
             "Install libpam-slurm-adopt (RPM: slurm-pam_slurm), and make `account required pam_slurm_adopt.so` the "
             "last account rule of /etc/pam.d/sshd. It refuses users, but not root, where they have no job.",
         )
-    for rule in account[: modules.index("pam_slurm_adopt")] if adopts else account:
-        if rule.can_end_stack and rule.module in _ACCEPT_USERS:
+        account.append(PamRule("account", "pam_slurm_adopt", "", "required"))  # where it is to go
+    for rule in _rules_that_skip(account, "pam_slurm_adopt"):
+        if rule.module in _ACCEPT_USERS:
             cause = f"users whom {rule.module} accepts never get as far as pam_slurm_adopt"
-            yield Advice(cause, f"In {rule.file}, that account rule must not end the stack, as `sufficient` does.")
+            yield Advice(cause, f"In {rule.file}, that account rule must not skip it, as `{rule.control}` does.")
     if session := _logind_session(logins):
         cause = "takes a login out of its job's cgroups again" if adopts else "would undo pam_slurm_adopt's work"
+        for rule in _rules_that_skip(_rules(logins, "session"), "pam_systemd")[:1]:
+            cause += f", unless {rule.module} in {rule.file} skips it for your users"
         yield Advice(f"pam_systemd {cause}", f"Comment out pam_systemd in {session.file}.")
 
 
@@ -67,3 +70,26 @@ def _logind_session(logins: Logins) -> PamRule | None:
     """The rule that makes a login a session of logind. Without logind it does nothing."""
     rules = [rule for rule in _rules(logins, "session") if rule.module == "pam_systemd"]
     return rules[0] if rules and logins["has_logind"] else None
+
+
+def _rules_that_skip(stack: Sequence[PamRule], module: str) -> list[PamRule]:
+    """The rules whose success keeps a login from the first rule that has this module."""
+    target = [rule.module for rule in stack].index(module)
+    return [rule for index, rule in enumerate(stack[:target]) if _next_after_success(stack, index) > target]
+
+
+def _next_after_success(stack: Sequence[PamRule], index: int) -> int:
+    """Where PAM goes on after a rule succeeds. No rule can leave its substack, and a jump counts a substack as one."""
+    rule = stack[index]
+    actions = dict(re.findall(r"(\w+)\s*=\s*(\w+)", rule.control))
+    action = "done" if rule.control == "sufficient" else actions.get("success", actions.get("default", ""))
+    if action != "done" and not action.isdecimal():
+        return index + 1
+    to_skip = len(stack) if action == "done" else int(action)
+    for position in range(index + 1, len(stack)):
+        level = stack[position].level
+        if level < rule.level or (level == rule.level and not to_skip):
+            return position
+        if level == rule.level:
+            to_skip -= 1
+    return len(stack)

@@ -18,9 +18,10 @@ _DEEPEST_INCLUDE = 16  # as in libpam
 
 class PamRule(NamedTuple):
     kind: str  # account, auth, password or session
-    module: str  # such as pam_unix
+    module: str  # such as pam_unix; empty for the line that opens a substack
     file: str
-    can_end_stack: bool  # the rules after it are skipped when it succeeds
+    control: str  # such as sufficient or [success=1 default=ignore]
+    level: int = 0  # how many substacks it is in
 
 
 def answer() -> dict[str, Any]:
@@ -74,9 +75,10 @@ def pam_rules(name: str, directories: Sequence[str] = PAM_DIRECTORIES, depth: in
             kind, control, target = match[1].lower(), match[2].lower(), match[3]
             if control not in ("include", "substack"):
                 module = os.path.basename(target).removesuffix(".so")
-                yield PamRule(kind, module, path, control == "sufficient" or "success=done" in control)
+                yield PamRule(kind, module, path, control)
                 continue
+            if control == "substack":
+                yield PamRule(kind, "", path, control)
             for rule in pam_rules(target, directories, depth + 1):
                 if rule.kind == kind:
-                    # In a substack, a rule ends only the substack.
-                    yield rule._replace(can_end_stack=rule.can_end_stack and control == "include")
+                    yield rule._replace(level=rule.level + 1) if control == "substack" else rule
