@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Mapping, Sequence
 
@@ -10,7 +11,7 @@ from ..errors import SchedulerError, UsageError
 from ..node.commands import Command
 from ..node.marks.pbs import moab_run
 from . import pbs_family, pbs_qsub
-from .base import Ending, Job, Outcome, Selector, State
+from .base import Deletion, Ending, Job, Outcome, Selector, State, trusted
 from .description import Description
 from .dialect import Dialect, Files, Option, given
 from .unfiltered import Unfiltered, select
@@ -28,6 +29,8 @@ _STATES = {
 # With it, the clients leave out the jobs and nodes of every other partition.
 _FILTERS = ("MOABPARTITION",)
 NODES = Command(["mdiag", "-n", "--xml"], unset=_FILTERS)
+# DISPLAYFLAGS HIDEDRAINED leaves drained nodes out unless they are asked for.
+_WITH_DRAINED = Command(["mdiag", "-n", "-w", "nodestate=ALL", "--xml"], unset=_FILTERS)
 
 
 class Moab(Unfiltered):
@@ -53,9 +56,26 @@ class Moab(Unfiltered):
     def deletions(self, ids: Sequence[str], force: bool) -> list[Command]:
         return [Command(["mjobctl", "-F" if force else "-c", _expression(text)]) for text in ids]
 
+    def delete(self, selectors: Sequence[Selector], force: bool = False) -> Deletion:
+        """If no id matches, because the job has just ended, Moab cancels the jobs whose names do."""
+        unselected = [job for job in self.everything() if job.alive and not any(each.covers(job) for each in selectors)]
+        namesakes = {name: job.id for job in unselected for name in _ids_that_match(job.name)}
+        safe = [each for each in selectors if each.id.lower() not in namesakes]
+        deletion = super().delete(safe, force) if safe else Deletion("")
+        for selector in selectors:
+            if namesake := namesakes.get(selector.id.lower()):
+                raise SchedulerError(
+                    f"job {namesake} has the name {selector.id}, and Moab would cancel it if job {selector.id} ended "
+                    "first. Rename it, or use mjobctl -c yourself and then clean the leftovers."
+                )
+        return deletion
+
     def hosts(self) -> list[str]:
-        nodes = elements(self.ask(NODES), "node", ("Data",), "mdiag")
-        return [name for node in nodes if (name := node.attrib["NODEID"]) != "GLOBAL"]
+        usual, with_drained = self.head.run_all([NODES, _WITH_DRAINED])
+        names = _node_names(trusted(NODES, usual))
+        with contextlib.suppress(SchedulerError):  # a release that cannot hide them may not know the option
+            names += _node_names(trusted(_WITH_DRAINED, with_drained))
+        return list(dict.fromkeys(names))
 
     def sees_every_job(self) -> bool:
         # Root is an administrator only until the site names others. Levels 1 to 3 may read every job.
@@ -72,6 +92,16 @@ def _expression(job: str) -> str:
     """What matches only the job and its tasks. With USEJOBREGEX on, a bare 12 matches 123, and 7[3] matches 73."""
     literal = re.sub(r"[.[]", r"[\g<0>]", job)
     return f"x:^{literal}$" if "[" in job else f"x:^{literal}([[][0-9]+])?$"
+
+
+def _ids_that_match(name: str) -> set[str]:
+    """The ids whose `_expression` matches a job's name. Moab ignores case."""
+    return {name.lower(), re.sub(r"\[\d+\]$", "", name.lower())}
+
+
+def _node_names(xml: str) -> list[str]:
+    names = [node.attrib["NODEID"] for node in elements(xml, "node", ("Data",), "mdiag")]
+    return [name for name in names if name != "GLOBAL"]
 
 
 def parse_listing(xml: str) -> list[Job]:

@@ -1,5 +1,6 @@
 """Moab, LSF and LoadLeveler under the settings, variables and states that change what their commands do."""
 
+import contextlib
 import os
 import subprocess
 
@@ -49,6 +50,30 @@ def test_moab_cancels_only_the_job_and_its_tasks_where_ids_are_regular_expressio
     found = subprocess.run(["grep", "-Ei", expression], input="\n".join(MOAB_IDS), capture_output=True, text=True)
 
     assert (kind, found.stdout.split()) == ("x", matched.split())
+
+
+@pytest.mark.parametrize(
+    ("job", "name", "is_refused"),
+    [("7", "7", True), ("7", "7[2]", True), ("Moab.7", "moab.7", True), ("7", "77", False), ("7[3]", "7", False)],
+)
+def test_moab_is_not_given_an_id_that_is_another_jobs_name(job, name, is_refused):
+    row = '<job JobID="{}" JobName="{}" User="a" SubmissionTime="1" State="Idle"/>'
+    rows = row.format(job, job) + row.format("8", name) + row.format("9", "x")
+    moab = scripted("moab", {"showq": f"<Data>{rows}</Data>", "mjobctl": ""})
+    with pytest.raises(SchedulerError, match="job 8 has the name") if is_refused else contextlib.nullcontext():
+        moab.delete([moab.parse_id(job), moab.parse_id("9")])
+
+    assert ["^9" in line for line in moab.head.asked if "mjobctl" in line] == ([True] if is_refused else [False, True])
+
+
+@pytest.mark.parametrize(
+    ("reply", "hosts"),
+    [('<Data><node NODEID="n1"/><node NODEID="n2"/></Data>', ["n1", "n2"]), (Output(1, "", "usage"), ["n1"])],
+)
+def test_moab_is_asked_for_the_drained_nodes_that_it_may_hide(reply, hosts):
+    answers = {"mdiag -n -w nodestate=ALL": reply, "mdiag": '<Data><node NODEID="n1"/></Data>'}
+
+    assert scripted("moab", answers).hosts() == hosts
 
 
 def test_moab_lists_every_partition_whichever_the_caller_has_chosen(install, monkeypatch):
