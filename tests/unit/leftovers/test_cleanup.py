@@ -179,6 +179,12 @@ def test_job_that_stays_listed_fails_a_wait(fleet, worker):
     assert "still listed as ENDING, held by node1" in report.lines(result)[0]
 
 
+def test_refused_job_is_not_waited_for_nor_said_to_have_been(fleet, worker):
+    fleet.refuses = {"7"}
+    result = fleet.clean("7", wait=120)
+    assert result["msg"] == "job cancel in progress. Job 7 was not deleted. No process was signalled."
+
+
 def test_head_that_stops_answering_after_the_delete_hides_nothing(fleet, worker):
     fleet.after_delete = lambda: fleet.failing.update(head=HostError("head", "the connection closed"))
     result = fleet.clean("7")

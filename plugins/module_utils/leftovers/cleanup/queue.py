@@ -32,6 +32,7 @@ class Queue:
         self.started: set[str] = set()  # numbers of the jobs that the scheduler said were running
         self._families: dict[str, list[Job]] = {}
         self._overdue = ""  # why a job that is still listed is a failure
+        self._not_awaited: set[str] = set()  # ids of the jobs that a wait passed over, since they were not deleted
 
     def refresh(self) -> None:
         """List the jobs again."""
@@ -115,6 +116,7 @@ class Queue:
             self._force(self.listed(), max(wait, _FORCE_PATIENCE))
         elif wait:
             self.wait(wait)
+            self._not_awaited = {each.id for each in self.undeleted}
             self._overdue = f"It did not leave the queue within {wait:g} s."
         listed = set(self.listed())
         self.deleted.update(each for each in self.undeleted if each not in listed)
@@ -150,7 +152,7 @@ class Queue:
         """About jobs that are still listed, if the caller asked to see them go."""
         found = []
         for job in jobs:
-            if job["listed"] and self._overdue:
+            if job["listed"] and self._overdue and job["job"] not in self._not_awaited:
                 held_by = f", held by {fold(job['held_by'])}" if job["held_by"] else ""
                 found.append(f"job {job['job']} is stuck in {job['listed_as']}{held_by}. {self._overdue}")
         return found
