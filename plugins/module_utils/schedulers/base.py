@@ -298,9 +298,14 @@ class Scheduler(ABC):
 _LOCALE_WARNING = re.compile(r"^.*warning: setlocale.*$", re.MULTILINE)
 
 
+def has_complaint(output: Output) -> bool:
+    """Whether a command failed or wrote an error, which some do without failing."""
+    return output.status != 0 or bool(_LOCALE_WARNING.sub("", output.stderr).strip())
+
+
 def trusted(command: Command, output: Output) -> str:
     """A reply that came with a complaint may be partial, whatever the exit status."""
-    if output.status != 0 or _LOCALE_WARNING.sub("", output.stderr).strip():
+    if has_complaint(output):
         raise SchedulerError(f"{command.argv[0]} failed: {output.words or f'exit status {output.status}'}")
     return output.stdout
 

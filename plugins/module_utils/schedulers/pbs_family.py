@@ -11,8 +11,8 @@ from typing import ClassVar
 from ..decide.runs import Run
 from ..errors import SchedulerError, UsageError
 from ..hosts.resolver import HostState
-from ..node.commands import Command
-from .base import Ending, Job, Outcome, Selector, State
+from ..node.commands import Command, Output
+from .base import Ending, Job, Outcome, Selector, State, has_complaint
 from .unfiltered import Unfiltered
 from .units import clock_seconds
 
@@ -84,6 +84,10 @@ class PbsServer(Unfiltered):
         digits = selector.number.removesuffix("[]")
         other = digits + "[]" if digits == selector.number else digits
         return [other] if any(job.number == other for job in self.everything()) else []
+
+    def took_delete(self, output: Output) -> bool:
+        """qdel can refuse a job and exit 0: OpenPBS gives its last group's status, and Torque's code may wrap."""
+        return not has_complaint(output)
 
     def notice(self, jobs: Sequence[Job]) -> float:
         """The longest kill_delay of these jobs' queues: the time from the TERM of a delete to its KILL."""

@@ -216,8 +216,9 @@ def test_listing_that_failed_or_is_not_one_is_never_an_empty_queue(name, reply):
         scripted(name, {LISTERS[name]: reply}).jobs()
 
 
-def test_failed_delete_is_a_refusal_only_while_the_job_is_listed():
-    denied = {"qdel": Output(1, "", "qdel: Unauthorized Request")}
+@pytest.mark.parametrize("status", [1, 0])
+def test_failed_delete_is_a_refusal_only_while_the_job_is_listed(status):
+    denied = {"qdel": Output(status, "", "qdel: Unauthorized Request")}
     selectors = [back_end("pbs").parse_id("7")]
 
     assert "Unauthorized" in pbs("", **denied).delete(selectors).words
