@@ -32,7 +32,7 @@ def check(min_age: float, confirm: Callable[[str], Mapping[str, Any]]) -> dict[s
     result: dict[str, Any] = {"version": VERSION, "host": host, "verdict": "healthy", "asked_scheduler": False}
     result.update(orphans=[], stuck_jobs=[], stuck_processes=[], summary="no orphans and no stuck jobs")
     try:
-        if suspects.find(survey(), Rules(min_uid=settings.load()["min_uid"]), min_age):
+        if _has_suspect(min_age):
             result["asked_scheduler"] = True
             result.update(confirm(host))
     except UsageError:
@@ -42,3 +42,9 @@ def check(min_age: float, confirm: Callable[[str], Mapping[str, Any]]) -> dict[s
         result.update(verdict="unknown", summary=f"not checked: {error}")
     line = printable(f"{host}: {result['summary']}")
     return {**result, "changed": False, "failed": result["verdict"] == "unhealthy", "summary": line, "msg": line}
+
+
+def _has_suspect(min_age: float) -> bool:
+    """A live job's workers are never suspects, so they are left undisturbed unless one might explain a suspect."""
+    rules = Rules(min_uid=settings.load()["min_uid"])
+    return all(suspects.find(survey(with_workers=whole), rules, min_age) for whole in (False, True))

@@ -40,9 +40,12 @@ def survey(
     pids: Collection[int] = (),
     with_site: bool = False,
     with_ports: bool = False,
+    with_workers: bool = True,
 ) -> Snapshot:
     """The processes of `uids` (by default, of everyone), those in `pids`, and those around them."""
     scan = _Scan(with_files)
+    if not with_workers:
+        scan.leave_out_workers()
     scan.read(
         set(scan.glances)
         if uids is None
@@ -112,6 +115,14 @@ class _Scan:
             if may_be_setuid and euid not in uids:
                 found.append(pid)
         return found
+
+    def leave_out_workers(self) -> None:
+        """Those are the childless processes that a supervised job has started, unless they are in state D."""
+        supervisors = [pid for pid, glanced in self.glances.items() if glanced[2] in _SUPERVISOR_NAMES]
+        scripts = {child for pid in supervisors for child in self.children.get(pid, ())}
+        for pid in _descendants(scripts, self.children) - scripts - self.children.keys() - self.own:
+            if not self.glances[pid][3].startswith(b"D"):
+                del self.glances[pid]
 
     def read(self, pids: Collection[int]) -> None:
         """Read these processes whole."""

@@ -25,10 +25,10 @@ def add(tmp_path, monkeypatch):
     (tmp_path / "loadavg").write_text("0 0 0 1/1 1\n")
     (tmp_path / "uptime").write_text("5000.00 1.00\n")
 
-    def add(pid, name=b"rank", environ=NAMES_THE_JOB, state="S", flags=0, threads=1):
+    def add(pid, name=b"rank", environ=NAMES_THE_JOB, state="S", flags=0, threads=1, parent=1):
         directory = tmp_path / str(pid)
         directory.mkdir()
-        fields = f"{state} 1 {pid} {pid} 0 -1 {flags} 0 0 0 0 150 50 0 0 20 0 {threads} 0 200000 0 256 0 0\n"
+        fields = f"{state} {parent} {pid} {pid} 0 -1 {flags} 0 0 0 0 150 50 0 0 20 0 {threads} 0 200000 0 256 0 0\n"
         (directory / "stat").write_bytes(b"%d (%s) %s" % (pid, name, fields.encode()))
         if threads > 1:
             (directory / f"task/{pid}").mkdir(parents=True)
@@ -90,3 +90,19 @@ def test_person_whose_uid_is_also_a_containers_sub_uid_keeps_her_processes(add, 
     monkeypatch.setattr(proc, "pids", lambda: [10, 11])
     monkeypatch.setattr(proc, "namespace_owner", {11: 2001}.get)
     assert [process.uid for process in survey().processes] == [100001, 2001]
+
+
+def test_health_check_reads_no_worker_of_a_supervised_job_unless_it_is_in_state_d(add):
+    add(10, b"slurmstepd")
+    add(11, b"script", parent=10)
+    add(12, b"launcher", parent=11)
+    add(13, parent=12)
+    add(14, parent=12, state="D")
+    add(15, b"task", parent=10)
+    add(20, b"detached")
+    add(21, parent=20)
+    with open(f"{proc.ROOT}/14/stat", "r+") as stat:  # the fields up to its pending signals
+        stat.seek(len(stat.read().rstrip()))
+        stat.write(" 0" * 10)
+    assert {each.pid for each in survey(with_workers=False).processes} == {10, 11, 12, 14, 15, 20, 21}
+    assert 13 in {each.pid for each in survey().processes}
