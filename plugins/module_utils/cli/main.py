@@ -33,6 +33,8 @@ SUBCOMMANDS = {
 # Those that visit hosts show their own progress, and the others print as they go.
 _ONLY_ASK_THE_SCHEDULER = ("jobs", "priority", "queues", "categories", "why")
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 USAGE = "usage: jobwarden [--version] SUBCOMMAND [options]"
 
 
@@ -49,7 +51,11 @@ def main(argv: list[str] | None = None) -> int:
         print(*complaint, USAGE, "", *lines, "", hint, sep="\n", file=sys.stdout if asked else sys.stderr)
         return 0 if asked else 2
 
+    import gc
     import importlib
+
+    # Nearly all that we make lives until we exit, and Python would go over it again and again.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
     from . import front
 
@@ -66,4 +72,6 @@ def main(argv: list[str] | None = None) -> int:
         with progress.shown():
             return int(subcommand.run(arguments))
 
-    return front.guarded("jobwarden", work)
+    status = front.guarded("jobwarden", work)
+    gc.freeze()  # and once more as it exits
+    return status
