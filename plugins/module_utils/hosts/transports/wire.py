@@ -42,7 +42,7 @@ _SEND_SOURCE = f'\n{MARKER}{{"error":"it has another Python, and was not sent th
 # The first line of input is this loader. Then come the modules as bytecode and, for another Python, as source. A host
 # that needs the source and has not been sent it says so, and gets it with the request again.
 _LOADER = """
-import marshal, os, sys, zlib
+import builtins, marshal, os, sys, zlib
 from _frozen_importlib import ModuleSpec
 from _frozen_importlib_external import MAGIC_NUMBER
 bytecode, source = map(sys.stdin.buffer.read, SIZES)
@@ -53,6 +53,9 @@ if not (compiled or source):
     source = sys.stdin.buffer.read(int(sys.stdin.buffer.readline()))
 modules = marshal.loads(bytecode if compiled else source)
 packages = {name.rpartition(".")[0] for name in modules}
+def our_import(name, *rest, **named):
+    return __import__("jobwarden.node.light_typing" if name == "typing" else name, *rest, **named)
+our_builtins = {**vars(builtins), "__import__": our_import}
 class Loader:
     def find_spec(self, name, *_):
         return ModuleSpec(name, self, is_package=name in packages) if name in modules else None
@@ -60,7 +63,9 @@ class Loader:
         return None
     def exec_module(self, module):
         code = zlib.decompress(modules[module.__name__])
-        exec(marshal.loads(code) if compiled and code else compile(code, module.__name__, "exec"), vars(module))
+        module.__builtins__ = our_builtins
+        if code:
+            exec(marshal.loads(code) if compiled else compile(code, module.__name__, "exec"), vars(module))
 sys.meta_path.insert(0, Loader())
 from jobwarden.node.handler import serve
 serve()
