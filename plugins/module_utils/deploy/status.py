@@ -50,7 +50,8 @@ def examine(scheduler: Scheduler, fleet: Fleet, named: Sequence[str] | None) -> 
     }
     if scheduler.head.facts.uid != 0:
         result["notes"] = [*fleet.notes(), "Only root can see the last sweep."]
-    problems += [*_head_problems(result), *_node_problems(result)]
+    deployed_for = time.time() - os.path.getmtime(timer.PLAN) if plan and scheduler.head.facts.uid == 0 else 0
+    problems += [*_head_problems(result, deployed_for), *_node_problems(result)]
     return {**result, "problems": problems, "failed": bool(problems)}
 
 
@@ -95,14 +96,16 @@ def _last_sweep(uid: int) -> Result | None:
     return found and {**found, "time": audit.timestamp(found["time"]), "age": round(time.time() - found["time"])}
 
 
-def _head_problems(result: Result) -> Iterator[str]:
+def _head_problems(result: Result, deployed_for: float) -> Iterator[str]:
+    """A timer whose sweeps stop at a wrong option has never recorded one, so its own age counts then."""
     schedule, last = result["timer"], result["last_sweep"]
+    quiet_for = last["age"] if last else deployed_for
     if schedule["kind"] and not schedule["alive"]:
         how = "systemctl start jobwarden-sweep.timer" if schedule["kind"] == "systemd" else "start cron"
         yield f"The timer is installed but not running, so there are no sweeps. To mend that: {how}"
     if last and last["failed"]:
         yield f"The last sweep failed: {last['summary']}"
-    elif last and schedule["alive"] and schedule["minutes"] and last["age"] > 3 * 60 * schedule["minutes"]:
+    elif schedule["alive"] and schedule["minutes"] and quiet_for > 3 * 60 * schedule["minutes"]:
         yield "Three sweeps in a row were due and did not finish. See /var/log/jobwarden-sweep.txt"
 
 
