@@ -22,13 +22,13 @@ class ActionModule(fleet_action.FleetAction):
     def work(self, options: Mapping[str, Any], scheduler: Scheduler, hosts: Fleet) -> Mapping[str, Any]:
         hosts.use(scheduler)
         self.notes += self.inventory.check_exclusions(hosts, options["sliced"])
-        scope = sweep_scope.choose(
-            self.inventory, hosts, self.named_hosts(), options["sliced"], self._is_whole_in_awx()
-        )
+        named = self.named_hosts()
+        scope = sweep_scope.choose(self.inventory, hosts, named, options["sliced"], self._is_whole_in_awx())
         self.notes += scope.notes
         order = SweepOptions(
             brakes=self.brakes(MIN_AGE),
             hosts=scope.hosts,
+            are_hosts_named=named is not None,
             not_covered=scope.not_covered,
             dry_run=self._task.check_mode,
             readable=list(self.inventory.names),

@@ -59,9 +59,11 @@ options:
     type: int
     default: 25
   max_unreachable:
-    description: Fail if more than this percentage of the hosts cannot be swept.
+    description:
+      - Fail if more than this percentage of the hosts cannot be swept.
+      - Hosts that the scheduler knows to be down or powered down do not count.
     type: float
-    default: 5
+    default: 0
   grace:
     description: The most seconds between TERM and KILL.
     type: float

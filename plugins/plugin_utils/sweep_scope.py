@@ -33,7 +33,7 @@ def choose(inventory: Inventory, fleet: Fleet, named: Sequence[str] | None, slic
     if named is not None:
         if not named:
             raise UsageError("the list of hosts to sweep is empty. Leave it out to sweep them all")
-        return Scope(named, dict.fromkeys(fleet.select(named).foreign, "the scheduler has no such host"))
+        return Scope(named)
     hosts = inventory.hosts_to_visit()
     if sliced:
         return Scope(hosts or [])

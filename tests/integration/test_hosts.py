@@ -54,7 +54,7 @@ def test_job_is_listed_and_cleaned_where_the_scheduler_says_its_nodes_are(cluste
 
 def test_sweep_visits_each_machine_once_and_names_those_that_are_down_or_off(cluster):
     orphan = plant(cluster, "orphan", "node1", env=job_variables("slurm", "7001"))
-    result = cluster.jobwarden("sweep", "--min-age=0", "--max-unreachable=0", "--dry-run")
+    result = cluster.jobwarden("sweep", "--min-age=0", "--dry-run")
     assert [(row["host"], row["pid"]) for row in result["processes"]] == [("gpu1", orphan.pid)]
     assert [result["hosts"][key] for key in ("reached", "down", "off")] == [["gpu1", "gpu2"], ["lost"], ["cloud1"]]
     assert "lost: known to be down (fan), and not checked." in result["notes"]

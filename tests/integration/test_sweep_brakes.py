@@ -80,10 +80,10 @@ def test_node_of_another_cluster_is_left_alone(cluster):
     original = conf.read_text()
     conf.write_text(re.sub("ClusterName=.*", "ClusterName=theirs", original))
     try:
-        result = sweep(cluster, "slurm", "--hosts", "node[1-2],head")
+        result = sweep(cluster, "slurm", "--hosts", "node[1-2],head", status=1)
     finally:
         conf.write_text(original)
-    assert result["hosts"]["foreign"] == ["head", "node1"]
+    assert result["hosts"]["foreign"] == result["hosts"]["failed"] == ["head", "node1"]
     assert left(cluster) == {theirs}
 
 

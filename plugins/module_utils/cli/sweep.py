@@ -60,6 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
     options = SweepOptions(
         brakes=lambda host: brakes,
         hosts=None if arguments.hosts is None else hostlist.expand(arguments.hosts),
+        are_hosts_named=arguments.hosts is not None,
         owner=arguments.owner,
         dry_run=arguments.dry_run,
         max_jobs=arguments.max_jobs,

@@ -10,7 +10,7 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.sweep impo
 from ansible_collections.jobwarden.hpc.plugins.module_utils.query import ROW_FIELDS
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import Scheduler, State
 
-from tests.unit.simulation import Simulated, ended, row, why
+from tests.unit.simulation import Cluster, Simulated, ended, row, why
 from tests.unit.tables import ALICE, BOB, JOB, NOW, OTHER, STARTED, variables
 
 URI = "1.0;tcp://10.0.0.1:5000"
@@ -179,6 +179,23 @@ def test_host_that_was_not_swept_is_counted(fleet):
     assert not fleet.sweep(hosts=[], sliced=True)["failed"]
 
 
+def test_one_silent_host_among_many_fails_the_sweep_unless_the_site_allows_it(monkeypatch, tmp_path):
+    fleet = Cluster(monkeypatch, tmp_path, nodes=40)
+    fleet.cut_off("node2")
+    assert fleet.sweep()["msg"].startswith("1 of 40 hosts could not be swept. node2: ssh timed out")
+    allowed = fleet.sweep(max_unreachable=5)
+    assert (allowed["failed"], allowed["msg"]) == (False, "Reached 39 of 40 hosts, ended nothing. Not swept: node2.")
+
+
+@pytest.mark.parametrize("max_unreachable", [0, 100])
+def test_named_host_that_the_scheduler_lacks_fails_the_sweep_and_the_rest_is_swept(fleet, max_unreachable):
+    orphan = fleet[1].add("rank", env=variables(JOB))
+    result = fleet.sweep(hosts=["node1", "typo"], are_hosts_named=True, max_unreachable=max_unreachable)
+    assert (result["failed"], result["msg"]) == (True, "typo: the scheduler has no such host.")
+    assert (result["hosts"]["failed"], fleet.signalled()) == (["typo"], {("node1", orphan)})
+    assert not fleet.sweep(hosts=["node1", "an inventory's login host"])["failed"]
+
+
 def test_sweep_of_hosts_that_are_all_down_is_no_success(fleet, monkeypatch):
     monkeypatch.setattr(Simulated, "nodes", lambda _: [Node(name, state=HostState.DOWN) for name in fleet.nodes])
     fleet.cut_off("node1")
@@ -205,7 +222,9 @@ def test_listing_that_leaves_out_a_live_job_ends_nothing(fleet, monkeypatch):
 def test_host_of_another_cluster_is_left_alone(fleet):
     fleet[1].job(env={"SLURM_CLUSTER_NAME": "theirs"})
     fleet[1].add("rank", env=variables(OTHER))
-    assert (fleet.sweep()["hosts"]["foreign"], fleet.signalled()) == (["node1"], set())
+    result = fleet.sweep()
+    assert (result["hosts"]["foreign"], fleet.signalled()) == (["node1"], set())
+    assert (result["failed"], result["hosts"]["reached"], result["hosts"]["failed"]) == (True, ["node2"], ["node1"])
 
 
 def test_sweep_finishes_a_cleanup_that_a_dead_host_interrupted(fleet):

@@ -13,12 +13,13 @@ from ..cleanup.options import GRACE
 
 MIN_AGE = 60
 MAX_JOBS = 25
-MAX_UNREACHABLE = 5  # per cent
+MAX_UNREACHABLE = 0  # per cent
 
 
 class SweepOptions(NamedTuple):
     brakes: Callable[[str], Brakes]  # by the scheduler's name for a host
     hosts: Sequence[str] | None = None  # None for all of the scheduler's
+    are_hosts_named: bool = False  # by a person, so one that the scheduler does not have is a mistake
     owner: str | None = None
     dry_run: bool = False
     max_jobs: int = MAX_JOBS

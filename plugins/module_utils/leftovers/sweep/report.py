@@ -94,9 +94,21 @@ def _hosts(account: Account) -> dict[str, list[str]]:
     counted = {*search.hosts, *search.fleet.failures}
     hosts = {key: [host for host in some if host in counted] for key, some in search.fleet.coverage().items()}
     del hosts["excluded"]
+    left_out = _left_out(account).keys() | _mistyped(account)
     for key in ("asked", "failed"):
-        hosts[key] = sorted({*hosts[key], *account.options.not_covered}, key=natural)
+        hosts[key] = sorted(left_out.union(hosts[key]), key=natural)
     return {**hosts, "foreign": sorted(search.foreign, key=natural), "drained": list(account.drained)}
+
+
+def _left_out(account: Account) -> dict[str, str]:
+    """The hosts that are in scope and may not be swept, each with the reason."""
+    reason = "it is configured for another cluster, or runs that cluster's jobs"
+    return {**account.options.not_covered, **dict.fromkeys(account.search.of_another_cluster, reason)}
+
+
+def _mistyped(account: Account) -> list[str]:
+    """An inventory may rightly have hosts that the scheduler lacks. A list of hosts to sweep may not."""
+    return account.search.unknown if account.options.are_hosts_named else []
 
 
 def _coverage(account: Account, hosts: Mapping[str, Sequence[str]]) -> tuple[list[Problem], list[str]]:
@@ -107,14 +119,15 @@ def _coverage(account: Account, hosts: Mapping[str, Sequence[str]]) -> tuple[lis
         for problem in report.host_problems(account.plan, account.search.fleet.failures)
         if problem.host in missed
     ]
-    each += [
-        Problem(f"{reason}; its processes were not checked.", host) for host, reason in options.not_covered.items()
-    ]
+    each += [Problem(f"{reason}; its processes were not checked.", host) for host, reason in _left_out(account).items()]
+    if mistyped := _mistyped(account):
+        return [*(Problem("the scheduler has no such host.", host) for host in mistyped), *each], []
     if hosts["down"] and not hosts["reached"]:
         return [Problem("No host could be swept: all that are powered on are down."), *each], []
     if 100 * len(missed) > options.max_unreachable * len(hosts["asked"]):
         share = f"{len(missed)} of {count(len(hosts['asked']), 'host')} could not be swept"
-        return [Problem(f"{share}, more than {options.max_unreachable:g}%."), *each], []
+        limit = f", more than {options.max_unreachable:g}%" if options.max_unreachable else ""
+        return [Problem(f"{share}{limit}."), *each], []
     return [], list(report.problem_lines(problem._asdict() for problem in each))
 
 
@@ -146,8 +159,8 @@ def _unhandled(found: Mapping[str, Any]) -> list[Problem]:
 def _notes(account: Account) -> list[str]:
     search = account.search
     notes = [account.report_only_reason] if account.report_only_reason else []
-    if search.foreign:
-        notes.append(f"{fold(search.foreign)}: not of this {search.scheduler.name} cluster, and left alone.")
+    if search.unknown and not account.options.are_hosts_named:
+        notes.append(f"{fold(search.unknown)}: not of this {search.scheduler.name} cluster, and left alone.")
     if search.excluded:
         notes.append(f"{fold(search.excluded)}: outside the limit, and left alone.")
     if account.options.owner:
@@ -220,7 +233,10 @@ def _summary(found: Mapping[str, Any]) -> str:
     if counts["hosts_down"]:
         parts[0] += f" ({counts['hosts_down']} more known to be down)"
     parts += [f"found {' and '.join(kinds)}"] if kinds else []
-    return ", ".join(parts + (report.deeds(found) or ["ended nothing"])) + "."
+    summary = ", ".join(parts + (report.deeds(found) or ["ended nothing"])) + "."
+    if missed := [*found["hosts"]["unreachable"], *found["hosts"]["failed"]]:
+        summary += printable(f" Not swept: {shorten(fold(missed), 60)}.")
+    return summary
 
 
 def title(group: Mapping[str, Any]) -> str:

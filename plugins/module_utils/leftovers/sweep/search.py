@@ -30,7 +30,8 @@ class Search:
         self.head, self.fleet = scheduler.head, observer.fleet
         self.uids = {self.head.uid(options.owner)} if options.owner else None
         self.hosts: list[str] = []  # those that we sweep; others may be read
-        self.foreign: list[str] = []
+        self.unknown: list[str] = []  # the scheduler has no such hosts
+        self.of_another_cluster: list[str] = []  # it has these, but they say otherwise
         self.excluded: list[str] = []
         self.surveys: list[StoredSurvey] = []
         self.observation = Observation()
@@ -38,11 +39,16 @@ class Search:
         self.explainer = Explainer(scheduler, observer, options.login_hosts)
         self.explainer.reads_sources = True
 
+    @property
+    def foreign(self) -> list[str]:
+        """The hosts that are left alone, since they are not this cluster's."""
+        return [*self.unknown, *self.of_another_cluster]
+
     def observe(self) -> tuple[Suspects, Confirmation]:
         """Survey first and list afterwards, so that a job which starts in between is known."""
         if not self.scheduler.sees_every_job():
             raise SchedulerError(f"{self.scheduler.name} hides other users' jobs from {self.head.facts.who}")
-        self.hosts, self.excluded, self.foreign = self.fleet.select(self.options.hosts)
+        self.hosts, self.excluded, self.unknown = self.fleet.select(self.options.hosts)
         if not (self.hosts or self.options.sliced):
             others = f" ({fold(self.foreign)} are not among them)" if self.foreign else ""
             raise JobwardenError(f"none of {self.scheduler.name}'s hosts matched{others}")
@@ -73,7 +79,7 @@ class Search:
         snapshots = self.observation.snapshots
         foreign = {host for host, snapshot in snapshots.items() if self._is_foreign(snapshot)}
         if foreign:
-            self.foreign += foreign
+            self.of_another_cluster += foreign
             self.hosts = [host for host in self.hosts if host not in foreign]
             ours = {host: snapshot for host, snapshot in snapshots.items() if host not in foreign}
             self.observation = self.observation._replace(snapshots=ours)
