@@ -54,17 +54,27 @@ class Queue:
 
     def delete(self, selectors: Sequence[Selector]) -> None:
         """Delete, and list again to see which jobs went. A scheduler may refuse one id and still take the others."""
-        to_change = [each for each in selectors if not all(job.is_leaving for job in self.alive(each))]
-        try:
-            self._send(selectors, "delete", "asked for", to_change)
-        except SchedulerError as error:
-            self.refusal = str(error).rstrip(".")
-        self.refresh()
+        to_change = self._not_leaving(selectors)
+        self._delete_and_list(to_change)
+        # A job that was already leaving needs no delete, unless the scheduler has requeued it meanwhile.
+        sent = set(to_change)
+        if requeued := self._not_leaving([each for each in selectors if each not in sent]):
+            self._delete_and_list(requeued)
         # Some schedulers take a moment, and scancel exits 0 for much that it has not done.
         if not (self.refusal and self.scheduler.shows_deletion):
             self._poll(lambda: not self._still_running(selectors), _DELETE_PATIENCE)
         self.undeleted = self._still_running(selectors)
         self.deleted.difference_update(self.undeleted)
+
+    def _not_leaving(self, selectors: Sequence[Selector]) -> list[Selector]:
+        return [each for each in selectors if not all(job.is_leaving for job in self.alive(each))]
+
+    def _delete_and_list(self, selectors: Sequence[Selector]) -> None:
+        try:
+            self._send(selectors, "delete", "asked for")
+        except SchedulerError as error:
+            self.refusal = str(error).rstrip(".")
+        self.refresh()
 
     def _still_running(self, selectors: Sequence[Selector]) -> list[Selector]:
         if not (self.scheduler.shows_deletion or self.refusal):  # its word that it took the delete is all that we have
@@ -79,12 +89,12 @@ class Queue:
         state = self.alive(first)[0].native_state
         return f"{self.scheduler.name} took the delete but still has job {first.id} in state {state}."
 
-    def _send(self, selectors: Sequence[Selector], event: str, why: str, to_change: Sequence[Selector]) -> None:
+    def _send(self, selectors: Sequence[Selector], event: str, why: str) -> None:
         for first in range(0, len(selectors), _SELECTORS_PER_DELETE):
             some = selectors[first : first + _SELECTORS_PER_DELETE]
             self._log(some, event, why)
             # From here on they count as deleted, until a listing says otherwise: the answer may never come.
-            self.deleted.update(set(some).intersection(to_change))
+            self.deleted.update(some)
             try:
                 self.started |= self.scheduler.delete(some, event == "force").running
             except SchedulerError as error:
@@ -125,7 +135,7 @@ class Queue:
     def _force(self, stuck: Sequence[Selector], seconds: float) -> None:
         deleted = set(self.deleted)
         try:
-            self._send(stuck, "force", "its processes are gone and it was still listed", stuck)
+            self._send(stuck, "force", "its processes are gone and it was still listed")
             self.undeleted = []
             self._overdue = "It was still listed after a forced delete."
         except (SchedulerError, HostError) as error:
