@@ -18,7 +18,8 @@ from . import pages
 # The worst first: a host takes the first that applies. Each has a sign, so that colour is never the only difference.
 STATES = {
     "survived": ("!", "a process would not die"),
-    "unreachable": ("?", "not swept"),
+    "stuck": ("#", "a stuck process or step daemon"),
+    "unreachable": ("?", "not swept, or not verified"),
     "orphans": ("o", "orphans, not ended"),
     "ended": ("x", "leftovers ended"),
     "strays": ("s", "strays"),
@@ -61,6 +62,11 @@ def _hosts(result: Mapping[str, Any]) -> list[dict[str, str]]:
     for row in result["processes"]:
         if row["result"] in STATES or row["verdict"] in _BY_VERDICT:
             found[row["host"]][row["result"] if row["result"] in STATES else _BY_VERDICT[row["verdict"]]] += 1
+    for row in result["stuck_processes"]:
+        found[row["host"]]["stuck"] += 1
+    for problem in result["problems"]:
+        if problem["host"] in found and not found[problem["host"]]:
+            found[problem["host"]]["unreachable"] = 0
     return [
         {
             "name": name,

@@ -31,7 +31,7 @@ def test_step_daemon_that_outlives_its_job_is_named_and_its_node_is_not_called_c
         # As an admin frees a job that stays in CG.
         cluster.run(f"scancel {job}; scontrol update nodename=node1 state=down reason=stuck")
         wait_until(lambda: job not in cluster.queue("slurm"), "the job to leave the queue")
-        swept = sweep(cluster, "slurm", "--prometheus", "/tmp/sweep.prom")
+        swept = sweep(cluster, "slurm", "--prometheus", "/tmp/sweep.prom", status=1)
         cleaned = clean(cluster, "slurm", job, status=1)
     finally:
         cluster.signal([daemon], 18)

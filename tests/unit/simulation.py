@@ -58,6 +58,13 @@ class Node(Host):
         self.sessions[cgroup] = more.get("uid", ALICE), source, int(100 * (since or born))
         return self.add(command, env=env, born=born, cgroup=cgroup, **more)
 
+    def lone_supervisor(self, state="S"):
+        """Add a step daemon of job 7 that has no child left."""
+        script = self.job()
+        pid = self.stats[script].ppid
+        self.remove(script)
+        self.stats[pid] = self.stats[pid]._replace(state=state)
+
     def remove(self, pid):
         del self.stats[pid], self.details[pid]
         self.supervisions.pop(pid, None)

@@ -36,7 +36,7 @@ class Stuck(NamedTuple):
 
     def message(self) -> str:
         """What is wrong, for a person."""
-        if self.is_supervisor:
+        if self.is_supervisor and not self.process.stuck:
             return f"{describe(self.process)} has outlived job {self.run}."
         job = f" of job {self.run}" if self.run else ""
         return f"{describe(self.process)}{job} is stuck in the kernel, and no signal can end it."

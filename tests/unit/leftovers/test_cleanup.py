@@ -308,3 +308,40 @@ def test_thousands_of_tasks_are_cleaned_with_each_host_told_only_of_its_own(flee
         fleet[1 + int(run.job) % 2].job(run)
     result = fleet.clean(owner="alice", all_jobs=True)
     assert (len(fleet.signalled()), report.lines(result)[40]) == (150, "and 110 more jobs")
+
+
+@pytest.mark.parametrize("rows", [[], [ended()]], ids=["forgotten", "listed as ended"])
+@pytest.mark.parametrize("leftovers_only", [False, True])
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_supervisor_with_no_child_left_keeps_the_host_from_being_clean(fleet, rows, leftovers_only, dry_run):
+    fleet.rows = rows
+    fleet[1].lone_supervisor()
+    result = fleet.clean("7", leftovers_only=leftovers_only, dry_run=dry_run)
+    assert (result["failed"], [each["host"] for each in result["stuck_processes"]]) == (True, ["node1"])
+
+
+@pytest.mark.parametrize("state", ["S", "D"])
+def test_completing_jobs_supervisor_fails_the_cleanup_only_if_it_is_stuck(fleet, state):
+    fleet.rows = [row(state=State.ENDING)]
+    fleet[1].lone_supervisor(state)
+    assert fleet.clean("7")["failed"] == (state == "D")
+
+
+def test_job_that_is_already_completing_is_not_deleted_or_logged_again(fleet):
+    fleet.rows = [row(state=State.ENDING)]
+    assert fleet.clean("7")["summary"].startswith("Nothing changed.")
+    assert (fleet.deletes, fleet.log) == ([], [])
+    fleet.rows += [row(OTHER), row(Run("slurm", "9"), State.ENDING, requeuing=True)]
+    fleet.clean("7", "8", "9")
+    assert (fleet.deletes, [entry["job"] for entry in fleet.log]) == ([(["8", "9"], False)], ["8", "9"])
+
+
+def test_completing_job_that_is_requeued_during_the_cleanup_is_deleted(fleet):
+    fleet.rows = [row(state=State.ENDING), row(OTHER)]
+
+    def requeue():
+        fleet.rows = [job._replace(state=State.PENDING, hosts=(), restarts=1) for job in fleet.rows]
+
+    fleet.after_delete = requeue
+    result = fleet.clean("7", "8")
+    assert ([job["deleted"] for job in result["jobs"]], result["failed"], fleet.rows) == ([True, True], False, [])

@@ -9,6 +9,7 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.brakes imp
 from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.sweep import metrics, report
 from ansible_collections.jobwarden.hpc.plugins.module_utils.query import ROW_FIELDS
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import Scheduler, State
+from ansible_collections.jobwarden.hpc.plugins.plugin_utils import sweep_page
 
 from tests.unit.simulation import Cluster, Simulated, ended, row, why
 from tests.unit.tables import ALICE, BOB, JOB, NOW, OTHER, STARTED, variables
@@ -157,7 +158,7 @@ def test_process_stuck_under_a_supervisor_that_outlives_its_job_fails_the_sweep(
     fleet[2].add("rank", fleet[2].job(OTHER), state="D")
     fleet.rows = [row(OTHER)]
     result = fleet.sweep(drain=True)
-    assert result["msg"].startswith(f"node1: pid {rank} (rank, state D in nfs_wait) of job 7 is stuck")
+    assert f"node1: pid {rank} (rank, state D in nfs_wait) of job 7 is stuck" in result["msg"]
     assert [each["supervisor"] for each in result["stuck_processes"]] == [True, False]
     assert ("jobwarden_sweep_stuck_processes 2" in metrics.render(result), fleet.drained) == (True, ["node1"])
 
@@ -240,3 +241,27 @@ def test_person_whose_uid_is_among_the_system_accounts_is_swept(fleet):
     person, _ = (fleet[1].add("rank", uid=uid, env=variables(Run("slurm", str(uid)))) for uid in (62000, 64030))
     fleet.sweep()
     assert fleet.signalled() == {("node1", person)}
+
+
+@pytest.mark.parametrize(
+    ("rows", "state", "is_stuck"),
+    [
+        ([], "S", True),
+        ([ended()], "S", True),
+        ([row(state=State.ENDING)], "D", True),
+        ([row(state=State.ENDING)], "S", False),
+    ],
+)
+def test_supervisor_that_has_outlived_its_job_is_enough_to_fail_the_sweep(fleet, rows, state, is_stuck):
+    fleet.rows = rows
+    fleet[1].lone_supervisor(state)
+    result = fleet.sweep()
+    assert (result["failed"], [each["host"] for each in result["problems"]]) == (is_stuck, ["node1"] * is_stuck)
+    assert f"jobwarden_sweep_success {int(not is_stuck)}" in metrics.render(result)
+    assert ('class="host stuck" title="node1' in sweep_page.render(result)) == is_stuck
+
+
+def test_page_does_not_show_a_host_as_clean_if_a_process_there_could_not_be_judged(fleet):
+    result = fleet.sweep()
+    result["problems"] = [{"host": "node1", "message": "pid 5 could not be judged."}]
+    assert 'class="host unreachable" title="node1' in sweep_page.render(result)

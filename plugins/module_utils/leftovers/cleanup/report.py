@@ -107,7 +107,7 @@ def _uncleaned_runs(account: Account) -> Iterator[str]:
             cause = f"job {run} was requeued, and nothing shows yet when its new run began"
             yield f"{cause}, so what the earlier one left was not ended. Run again."
         elif run in subjects.supervised:
-            yield f"job {run} is not listed, but its shepherd or step daemon is alive, so it was left alone."
+            yield f"job {run} seems to be over, but its shepherd or step daemon is alive, so it was left alone."
         elif run in subjects.doubtful:
             cause = f"job {run} left processes and may have been a task of the array, but Slurm no longer says"
             yield f"{cause}. To end them, clean job {run}."

@@ -32,7 +32,7 @@ class Subjects(NamedTuple):
     targets: Mapping[Selector, Sequence[Target]]
     summaries: Mapping[Run, RunSummary]
     # Runs that have processes, may be meant, and cannot be cleaned:
-    supervised: frozenset[Run]  # not listed, but its supervisor is alive
+    supervised: frozenset[Run]  # not listed as alive, but its supervisor is alive
     starting: frozenset[Run]  # requeued, and nothing dates its new run yet
     doubtful: frozenset[Run]  # may have been a task of a selected array
 
@@ -49,7 +49,7 @@ def choose(request: Request, observation: Observation, traced: Trace, rules: Rul
     for selection, runs in related:
         listing = Listing(selection.rows)
         for run in runs.keys() - all_targets.keys():
-            if selection.selector.names(run) and not selection.family:
+            if _is_selected_and_over(run, selection, listing):
                 supervised.add(run)
             if _is_starting(listing.find(run), runs[run], observation.snapshots):
                 starting.add(run)
@@ -106,6 +106,12 @@ def _named_runs(selector: Selector, summaries: Mapping[Run, RunSummary]) -> Iter
         components = [part for part in summary.arrays if part.task.startswith("+")]
         if selector.names(run) or any(selector.id in (part.job, part.job + part.task) for part in components):
             yield run
+
+
+def _is_selected_and_over(run: Run, selection: Selection, listing: Listing) -> bool:
+    if job := listing.find(run):
+        return not job.alive
+    return selection.selector.names(run) and not selection.family
 
 
 def _is_starting(job: Job | None, summary: RunSummary, surveyed: Container[str]) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from ...decide.evidence import Protection
 from ...decide.plan import Plan, decide
 from ...decide.rules import HostRules, Rules
-from ...decide.snapshot import Identity
+from ...decide.snapshot import Identity, Process
 from ...decide.verdicts import Verdict
 from ...errors import JobwardenError
 from ...hosts.fleet import Fleet
@@ -80,6 +80,7 @@ class _Cleanup:
         similar_ids = self._similar_ids()
         if self.options.dry_run:
             self.results = preview(self.plan, self.observer)
+            self._check_supervisors()
         else:
             notice = self._notice()
             self._store(notice)
@@ -287,14 +288,22 @@ class _Cleanup:
     def _check_supervisors(self) -> None:
         """The supervisor of a job that was over before we began must go once the job's processes have."""
         alive = {job.run for each in self.search.selections for job in each.alive}
-        over = self.plan.rules.targets.keys() - alive
-        lingering = {
-            host: [each for each in reply.supervisors if each.traits.supervises in over]
-            for host, reply in self.results.hosts.items()
-        }
+        runs = self.subjects.supervised.union(self.plan.rules.targets)
+        lingering = {}
+        for host in self.plan.findings:
+            theirs = [each for each in self._supervisors(host) if each.traits.supervises in runs]
+            lingering[host] = [each for each in theirs if each.stuck or each.traits.supervises not in alive]
         identities = {host: [each.identity for each in some] for host, some in lingering.items()}
         gone = self.observer.wait_for_exit(identities, _EXIT_TIME)
         self.results = self.results._replace(outliving={host: lingering[host] for host in gone if not gone[host]})
+
+    def _supervisors(self, host: str) -> Sequence[Process]:
+        """Those that a host has once its part of the plan is done. None are known while it is not."""
+        if host in self.results.hosts:
+            return self.results.hosts[host].supervisors
+        if self.plan.to_end(host):
+            return []
+        return [each for each in self.plan.observation.snapshots[host].processes if each.traits.supervises]
 
     def _finish_surveys(self) -> None:
         done = list(self.stored)

@@ -138,7 +138,7 @@ def _problems(account: Account, found: Mapping[str, Any]) -> list[Problem]:
         (row["host"], row["pid"]) for row in found["processes"] if row["signals"] or row["verdict"] == Verdict.UNREAD
     }
     for each in account.stuck:
-        if not each.is_supervisor and (each.host, each.process.pid) not in told:
+        if (each.host, each.process.pid) not in told:
             problems.append(Problem(each.message(), each.host))
     if account.options.fail_on_orphans:
         problems += _unhandled(found)
@@ -168,7 +168,6 @@ def _notes(account: Account) -> list[str]:
     if account.drained:
         notes.append(f"{fold(account.drained)}: drained.")
     notes += [*search.observer.notes, *report.host_notes(account.plan, account.results)]
-    notes += [f"{each.host}: {each.message()}" for each in account.stuck if each.is_supervisor]
     return [*notes, *search.fleet.notes(), *search.head.notes]
 
 

@@ -180,10 +180,10 @@ class _Sweep:
         return by_host
 
     def _stuck(self) -> list[stuck.Stuck]:
-        """A supervisor counts only if its job is over and it does not exit in a moment."""
+        """A supervisor that a signal could end counts only if its job is over and it does not exit in a moment."""
         processes, supervisors = [], []
         for each in stuck.find(self.plan, self._is_leaving):
-            if not each.is_supervisor:
+            if each.process.stuck:
                 processes.append(each)
             elif each.run and self._is_over(each.run):
                 supervisors.append(each)
@@ -264,7 +264,7 @@ class _Sweep:
         if not self.options.drain:
             return
         hosts = {host for host, outcome in outcomes(self.plan, self.results) if outcome.fate is Fate.SURVIVED}
-        hosts.update(each.host for each in self.stuck if not each.is_supervisor and self._may_change(each.host))
+        hosts.update(each.host for each in self.stuck if each.process.stuck and self._may_change(each.host))
         if hosts:
             self.scheduler.drain(sorted(hosts), _DRAIN_REASON)
             self.drained = sorted(hosts)
