@@ -94,6 +94,7 @@ def _job(record: str) -> Job:
             owner=fields["Owner"],
             state=state,
             native_state=native,
+            requeuing=native == "Vacate Pending",
             queue=fields.get("Class", ""),
             hosts=tuple(dict.fromkeys(hosts)),
             submitted=_epoch(fields["Queue Date"]),
