@@ -292,5 +292,7 @@ def test_run_that_is_being_rescheduled_is_alive_while_its_shepherd_is(cluster):
         cluster.run(f"qhold {job}; qmod -rj {job}")
         assert not sweep(cluster, "gridengine")["changed"]
         cluster.run(["qdel", job])
-        assert f"Job {job} is not listed, but had a live shepherd" in sweep(cluster, "gridengine")["notes"][0]
+        result = sweep(cluster, "gridengine", status=1)
+        assert f"Job {job} is not listed, but had a live shepherd" in result["notes"][0]
+        assert f"has outlived job {job}" in result["msg"]
         assert len(ranks(cluster)) == 4
