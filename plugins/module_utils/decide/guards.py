@@ -168,6 +168,7 @@ GUARDS = (
     _protection("another's ssh", Protection.ANOTHERS_SSH),
     _protection("a person's ssh", Protection.PERSONS_SSH),
     _protection("after the job", Protection.AFTER_THE_JOB),
+    _protection("live job", Protection.LIVE_JOB),
     Guard("another job", _has_rival, "also claimed by {match.rival}"),
     Guard("live supervisor", _has_live_supervisor, "the job's shepherd or step daemon is alive"),
     Guard("later run", _is_of_later_run, "may belong to a later run of the job"),

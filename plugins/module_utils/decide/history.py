@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .runs import Run
+from .subjects import Subject
 
 # Schedulers give times in whole seconds, rounded down, and a survey's times are late by as long as its reply took.
 END_SLACK = 2.0
@@ -51,3 +52,4 @@ class History(NamedTuple):
     compute_hosts: Mapping[str, str] = {}  # by address: those that we could look at, but for login hosts
     wrong_clocks: frozenset[str] = frozenset()  # hosts whose clocks disagree with the head's
     selected: frozenset[Run] = frozenset()  # the runs that a cleanup is deleting, or was asked to clean
+    ending: Subject | None = None  # the run whose epilog this is. It held the host until now.

@@ -9,6 +9,9 @@ nothing to a job.
     several, and one is alive                      it is tied to each, so the guard `another job` spares it
     a live login could have made the connection    it is tied to its candidates, and protected
     none                                           no evidence; and variables alone no longer condemn it
+
+Where a live job could have started a process, another job's variables condemn it only if history shows that job going
+on at its birth.
 """
 
 from __future__ import annotations
@@ -168,6 +171,12 @@ class _Judge:
 
     def attribution(self, birth: Birth) -> Attribution:
         source = self._source_host(birth.host, birth.process.traits.origin)
+        found = self._by_origin(birth, source)
+        if found.evidence or found.protection or not self._may_be_a_live_jobs(birth, source or birth.host):
+            return found
+        return Attribution(protection=Protection.LIVE_JOB)
+
+    def _by_origin(self, birth: Birth, source: str | None) -> Attribution:
         if source is None or not self.history.wrong_clocks.isdisjoint((birth.host, source)):
             return Attribution(protection=self._against_variables(birth))
         candidates = self._candidates(birth, source)
@@ -179,6 +188,17 @@ class _Judge:
         kind = Kind.SSH_ORIGIN if birth.source else Kind.SCHEDULER_ORIGIN
         evidence = tuple(Evidence(run, kind, True, source) for run in runs)
         return Attribution(evidence, self._persons_hand(birth, source) if evidence else None)
+
+    def _may_be_a_live_jobs(self, birth: Birth, source: str) -> bool:
+        """Whether nothing bears out its variables, while another job of its owner's was there and still is."""
+        named, uid = birth.found.runs, birth.process.uid
+        if not birth.found.has_only_variables or self.history.ending in named:
+            return False
+        if any(held.was_going_on(birth.born) for run in named for held in self.by_run.get((uid, run), ())):
+            return False
+        live = {held.run for held in self._candidates(birth, source) if not held.is_over}
+        live.update(self._other_live_jobs(birth, source))
+        return bool(live) and live.isdisjoint(named)
 
     def _source_host(self, host: str, origin: Origin | None) -> str | None:
         """The host on which a job must have been to start the process. None if no job of ours can have."""

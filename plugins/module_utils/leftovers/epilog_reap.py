@@ -80,7 +80,9 @@ def reap(result: dict[str, Any], rules: Rules, clusters: Mapping[str, list[str]]
     snapshot = observation.snapshots[host]
     # min_age is for sweeps, which have to guess when a job ended.
     host_rules = brakes.SiteBrakes(head).rules_for(brakes.Brakes(), snapshot.settings._replace(min_age=0))
-    plan = observer.plan(_explained(observation, scheduler, rules.min_uid), rules.with_host_rules({host: host_rules}))
+    plan = observer.plan(
+        _explained(observation, target, scheduler, rules.min_uid), rules.with_host_rules({host: host_rules})
+    )
     plan = exempt_rules.apply(plan, brakes.no_brakes, head)
     users, results = report.user_names(plan, head), Results()
     if result["dry_run"]:
@@ -104,12 +106,12 @@ def reap(result: dict[str, Any], rules: Rules, clusters: Mapping[str, list[str]]
     return followed
 
 
-def _explained(observation: Observation, scheduler: str, min_uid: int) -> Observation:
+def _explained(observation: Observation, target: Target, scheduler: str, min_uid: int) -> Observation:
     """With no history, births condemn nothing. But they show where a person's ssh has the job's variables."""
     traced, (host,) = trace(observation), observation.hosts
     site = observation.snapshots[host].site
     this_host = dict.fromkeys([host, *(site.addresses if site else ())], host)
-    history = History(scheduler, compute_hosts=this_host)
+    history = History(scheduler, compute_hosts=this_host, ending=target.subject)
     return origins.attribute(observation, traced, history, origins.births(observation, traced, min_uid))
 
 

@@ -7,9 +7,11 @@ None of this costs anything unless a survey shows a process that firm evidence d
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ..decide import origins
+from ..decide.evidence import Protection
 from ..decide.history import HeldRun, History
 from ..decide.observation import Observation
 from ..decide.origins import Birth
@@ -43,12 +45,14 @@ class Explainer:
         # What the last call found:
         self.runs: list[HeldRun] = []
         self.without_history: list[Birth] = []
+        self.undated: set[str] = set()  # the numbers of jobs whose processes are spared for want of the jobs' times
 
     def explain(
         self, observation: Observation, traced: Trace, uids: Collection[int] | None
     ) -> tuple[Observation, Trace]:
         """The observation with what births say, and its trace. Both are the very same if births say nothing."""
         births = [] if self.scheduler.jobs_run_in_logins else origins.births(observation, traced, self.min_uid)
+        self.undated = set()
         if not births:
             return observation, traced
         with_sources = self._with_sources(observation, births, uids)
@@ -59,15 +63,34 @@ class Explainer:
         self.runs = _dated_by_supervisors(self._runs(births, compute_hosts), observation)
         history = History(self.scheduler.name, self.runs, compute_hosts, self._wrong_clocks(observation), self.selected)
         explained = origins.attribute(observation, traced, history, births)
+        self.undated = self._undated(births, explained)
         return explained, traced if explained is observation else trace(explained)
+
+    def _undated(self, births: Sequence[Birth], explained: Observation) -> set[str]:
+        runs = set()
+        for birth in births:
+            attribution = explained.attributions.get(birth.host, {}).get(birth.process.identity)
+            if attribution and attribution.protection is Protection.LIVE_JOB:
+                runs.update(filter(self._is_ours, birth.found.runs))
+        runs.difference_update(held.run for held in self.runs if not held.is_over)
+        return {run.job for run in runs} - self.job_history.accounted_numbers
+
+    def wait_for_accounts(self) -> bool:
+        """Grid Engine forgets a job at once and writes its accounts later. Returns whether they have brought news."""
+        history, end = self.job_history, time.monotonic() + self.scheduler.accounts_delay
+        while (missing := self.undated - history.accounted_numbers) and history.has_accounts and time.monotonic() < end:
+            self.fleet.progress("waiting for the scheduler's accounts")
+            time.sleep(1)
+            history.accounted_by_number(sorted(missing))
+        return missing != self.undated
 
     def with_ends(self, targets: Mapping[Subject, Target]) -> dict[Subject, Target]:
         """Each target with the time by which it is known to have been over."""
         over_by: dict[Subject, float] = {}
         for held in (*self.known_runs, *self.runs):
             over_by[held.run] = max(held.over_by, over_by.get(held.run, 0))
-        for run, time in self.job_history.seen_over.items():
-            over_by.setdefault(run, time)
+        for run, when in self.job_history.seen_over.items():
+            over_by.setdefault(run, when)
         return {subject: target._replace(over_by=over_by.get(subject, math.inf)) for subject, target in targets.items()}
 
     # Where did the ssh come from?
@@ -181,7 +204,7 @@ def _addresses(births: Iterable[Birth]) -> set[str]:
 
 
 def _times(births: Iterable[Birth]) -> set[tuple[int, float]]:
-    return {(birth.process.uid, time) for birth in births for time in birth.times}
+    return {(birth.process.uid, when) for birth in births for when in birth.times}
 
 
 def _hosts_by_address(observation: Observation) -> dict[str, str]:
@@ -207,7 +230,7 @@ def _without_history(births: Sequence[Birth], runs: Sequence[HeldRun]) -> list[B
 
     def has_history(birth: Birth) -> bool:
         on_host = (held for host in (birth.host, None) for held in by_owner_and_host.get((birth.process.uid, host), ()))
-        return any(held.was_going_on(time) for held in on_host for time in birth.times)
+        return any(held.was_going_on(when) for held in on_host for when in birth.times)
 
     return [birth for birth in births if not has_history(birth)]
 

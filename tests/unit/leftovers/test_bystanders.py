@@ -1,9 +1,11 @@
 """What looks like a job's by its birth and is not, and the reverse. Job 7 held node1 and node2 from STARTED."""
 
+import time
+
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import State
 
-from tests.unit.simulation import SLURMD, ended, row, why
+from tests.unit.simulation import SLURMD, Simulated, ended, row, why
 from tests.unit.tables import BOB, JOB, NOW, OTHER, STARTED, variables
 
 NODE1, OUTSIDE = "10.0.0.1", "10.9.9.9"
@@ -111,3 +113,42 @@ def test_node_does_not_end_a_live_jobs_daemon_that_is_born_after_the_plan_with_a
     fleet[2].after_survey = start_daemon
     fleet.clean("7")
     assert fleet.signalled() == {("node2", leftover)}
+
+
+DETACHED = {
+    "a rank that came by ssh": lambda node: node.ssh_session(NODE1, env={**variables(JOB), "RANK": "1"}),
+    "a rank that the scheduler started": lambda node: node.add(
+        "rank", env={**variables(JOB), "RANK": "1"}, cgroup=SLURMD
+    ),
+    "a daemon on a node without systemd": lambda node: node.add("daemon", env=variables(JOB)),
+}
+
+
+@pytest.mark.parametrize("start", DETACHED.values(), ids=DETACHED)
+@pytest.mark.parametrize("by", ["sweep", "cleanup"])
+def test_variables_of_a_job_that_history_lacks_do_not_condemn_what_a_live_job_could_have_started(fleet, start, by):
+    run = fleet.sweep if by == "sweep" else lambda: fleet.clean("7")
+    fleet.rows, pid = [row(OTHER)], start(fleet[2])
+    result, reason = why(run(), "node2", pid)
+    assert (result, reason.endswith("a live job of its owner's could have started it")) == ("left", True)
+    fleet.rows = []
+    assert why(run(), "node2", pid)[0] == "ended"
+
+
+@pytest.mark.parametrize("start", DETACHED.values(), ids=DETACHED)
+@pytest.mark.parametrize("live", [{"started": LATER}, {"owner": "bob"}, {"hosts": ("node1",)}], ids=str)
+def test_live_job_that_cannot_have_started_a_process_does_not_shield_it(fleet, start, live):
+    fleet.rows, pid = [row(OTHER, **live)], start(fleet[2])
+    assert why(fleet.sweep(), "node2", pid)[0] == "ended"
+
+
+@pytest.mark.parametrize("by", ["sweep", "cleanup"])
+def test_accounts_that_are_written_late_are_waited_for_to_tell_a_leak_from_a_live_jobs_rank(fleet, monkeypatch, by):
+    monkeypatch.setattr(Simulated, "accounts_delay", 17)
+    monkeypatch.setattr(time, "sleep", lambda _: fleet.accounts.append(ended()))
+    fleet.rows, fleet.accounts = [row(OTHER)], []
+    leak, live = (
+        fleet[2].ssh_session(NODE1, env={**variables(JOB), "RANK": "1"}, born=at) for at in (STARTED + 5, LATER)
+    )
+    result = fleet.sweep() if by == "sweep" else fleet.clean("7")
+    assert [why(result, "node2", pid)[0] for pid in (leak, live)] == ["ended", "left"]

@@ -6,7 +6,7 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.head import He
 from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers import epilog, epilog_reap
 
 from tests.unit.simulation import SLURMD, why
-from tests.unit.tables import ALICE, JOB, variables
+from tests.unit.tables import ALICE, JOB, OTHER, variables
 
 CONNECTION = "10.0.0.1 40000 10.0.0.2 22"
 
@@ -79,3 +79,9 @@ def test_stored_connection_does_not_reach_an_older_process_that_had_the_same_por
     older = fleet[2].add("backup", env={"SSH_CONNECTION": CONNECTION}, born=100)
     run_epilog()
     assert why(fleet.sweep(), "node2", older)[0] == "left"
+
+
+def test_epilog_knows_that_its_job_was_going_on_so_an_older_live_job_shields_nothing(fleet, run_epilog):
+    fleet[1].job(OTHER)
+    leftover = fleet[1].add("worker", env=variables(JOB))
+    assert why(run_epilog(), "node1", leftover)[0] == "ended"

@@ -213,7 +213,7 @@ def test_server_is_spared_while_something_that_stays_is_connected(fleet, client,
     child = fleet[1].add("worker", server)
     fleet[1].connections = [Connection(server, f"{NODE1} 6379", "10.0.0.2 50000", accepted=True)]
     if client != "outside":
-        fleet.rows = [row(OTHER)]
+        fleet.rows = [ended(), row(OTHER)]
         pid = fleet[2].job(OTHER) if client == "a live job" else fleet[2].add("rank", env=RANK)
         fleet[2].connections = [Connection(pid, "10.0.0.2 50000", f"{NODE1} 6379")]
     result = fleet.sweep()

@@ -157,7 +157,9 @@ class Search:
     def _wait_for_accounts(self) -> bool:
         """Grid Engine forgets a job at once and writes its accounts later. Returns whether they have brought news."""
         end = time.monotonic() + self.scheduler.accounts_delay
-        needs_history = any(not birth.found.evidence for birth in self.explainer.without_history)
+        needs_history = self.explainer.undated or any(
+            not each.found.evidence for each in self.explainer.without_history
+        )
         unknown = self._unknown_jobs()
         while (
             needs_history

@@ -44,7 +44,7 @@ class Search:
         """The hosts that are left alone, since they are not this cluster's."""
         return [*self.unknown, *self.of_another_cluster]
 
-    def observe(self) -> tuple[Suspects, Confirmation]:
+    def observe(self, may_wait: bool = True) -> tuple[Suspects, Confirmation]:
         """Survey first and list afterwards, so that a job which starts in between is known."""
         if not self.scheduler.sees_every_job():
             raise SchedulerError(f"{self.scheduler.name} hides other users' jobs from {self.head.facts.who}")
@@ -61,6 +61,8 @@ class Search:
         self.rules = self.rules._replace(people=self.observer.people(self.observation))
 
         found = self._suspects()
+        if may_wait and self.explainer.wait_for_accounts():
+            found = self._suspects()
         unlisted = [run for run in found.runs if not self.listing.find(run)]
         if hosts := self._hosts_to_read(found):
             self._read(hosts)

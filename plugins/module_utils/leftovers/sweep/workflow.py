@@ -104,7 +104,7 @@ class _Sweep:
 
     def look(self) -> report.Account:
         self.only_looks = True
-        self.suspects, self.confirmation = self.search.observe()
+        self.suspects, self.confirmation = self.search.observe(may_wait=False)
         self._decide()
         return self._account()
 
