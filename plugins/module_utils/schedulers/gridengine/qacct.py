@@ -16,6 +16,7 @@ from ..base import Ending, Job, Outcome, Selector, State, parse_tasks, trusted
 
 _KILLED = (37, 100)  # values of `failed`: over a limit, and ended by a signal
 _NOT_FOUND = re.compile(r"error: job (?:id|name) \S+ not found")
+_NO_FILE_YET = "no jobs running since startup"  # on a new cluster, and after the file has been rotated
 _LONGEST_RUN = 90 * 86400  # qacct selects by when a run began, and we ask about the time until it ended
 _FEW_JOBS = 8  # each one that is asked for by number costs a reading of the whole file
 _DATES = ("%a %b %d %H:%M:%S %Y", "%Y-%m-%d %H:%M:%S", "%m/%d/%Y %H:%M:%S")  # 8.1, Open Cluster Scheduler, Univa
@@ -62,7 +63,7 @@ def past_runs(head: Head, since: float, until: float, owner: str | None, numbers
     commands = [Command(["qacct", *options, "-j", *choice], {"TZ": "UTC"}) for choice in choices]
     runs = []
     for command, output in zip(commands, head.run_all(commands)):
-        if not _NOT_FOUND.fullmatch(output.words):
+        if not (_NOT_FOUND.fullmatch(output.words) or output.stdout.strip() == _NO_FILE_YET):
             runs += parse_runs(trusted(command, output))
     return [run for run in runs if owner in (None, run.owner)]
 
