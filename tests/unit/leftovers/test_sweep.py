@@ -207,7 +207,7 @@ def test_sweep_of_hosts_that_are_all_down_is_no_success(fleet, monkeypatch):
 
 def test_site_can_ask_to_fail_on_orphans_and_stuck_jobs(fleet):
     fleet[1].add("rank", env=variables(JOB))
-    fleet.rows = [row(OTHER, State.ENDING)]
+    fleet.rows = [ended(), row(OTHER, State.ENDING)]
     told = fleet.sweep(dry_run=True, fail_on_orphans=True)["msg"]
     assert told == "1 orphan of 7 on node1 not ended. job 8 (alice) is in ENDING, held by node[1-2]"
 
