@@ -35,8 +35,11 @@ def test_orphans_go_while_their_owners_other_jobs_run_on_the_same_nodes(cluster,
     assert results(planned, "would end") >= places(leaked)
     assert leaked <= left(cluster)
     result = sweep(cluster, scheduler, "--strays", "kill")
+    # A lamd starts tkill as it dies. That is born after its job, so it is spared, and it exits by itself.
+    wait_until(lambda: not cluster.processes("alice", "^tkill"), "tkill to exit")
     assert left(cluster) == alive
-    assert [(group["job"], group["user"], group["result"]) for group in result["groups"]] == [(job, "alice", "ended")]
+    groups = [group for group in result["groups"] if not group["command"].startswith("tkill")]
+    assert [(group["job"], group["user"], group["result"]) for group in groups] == [(job, "alice", "ended")]
     assert result["groups"][0]["memory_bytes"] > 0
     assert not sweep(cluster, scheduler)["changed"]
 
