@@ -129,6 +129,24 @@ def _unexplained(snapshot: Snapshot, traced: Mapping[int, ProcessEvidence], min_
             yield process
 
 
+def visitors(observation: Observation, traced: Trace, host: str, min_uid: int) -> set[str]:
+    """The addresses from which people who have no job on a host have logged in to it at a terminal."""
+    snapshot, by_pid = observation.snapshots[host], traced.processes[host]
+    with_job = {process.uid for process in snapshot.processes if by_pid[process.pid].tracked_by}
+    ours = {process.traits.origin for process in snapshot.processes if process.pid in snapshot.own}
+    return {
+        address_of_source(host, origin)
+        for process in snapshot.processes
+        if (origin := process.traits.origin) and origin not in ours and _had_terminal(process, origin)
+        if process.uid >= min_uid and process.uid not in with_job
+    }
+
+
+def _had_terminal(process: Process, origin: Origin) -> bool:
+    """A cleanup reads no shell of another user's, but it does read her sshd, whose title names the terminal."""
+    return origin.terminal or (process.traits.role == Role.DAEMON and "@pts/" in process.command)
+
+
 def spelled_as_a_survey_does(address: str) -> str:
     """An IPv6 address as 32 hexadecimal digits. A name, which sshd gives with UseDNS, stays as it is."""
     if ":" not in address:

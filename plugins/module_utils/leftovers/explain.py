@@ -59,7 +59,7 @@ class Explainer:
         if with_sources is not observation:
             observation, traced = with_sources, trace(with_sources)
             births = origins.births(observation, traced, self.min_uid)
-        compute_hosts = self._compute_hosts(observation, births)
+        compute_hosts = self._compute_hosts(observation, traced, births)
         self.runs = _dated_by_supervisors(self._runs(births, compute_hosts), observation)
         history = History(self.scheduler.name, self.runs, compute_hosts, self._wrong_clocks(observation), self.selected)
         explained = origins.attribute(observation, traced, history, births)
@@ -124,11 +124,38 @@ class Explainer:
                 found[address] = host
         return found
 
-    def _compute_hosts(self, observation: Observation, births: Sequence[Birth]) -> dict[str, str]:
+    def _compute_hosts(self, observation: Observation, traced: Trace, births: Sequence[Birth]) -> dict[str, str]:
         by_address = _hosts_by_address(observation)
         by_address.update(self._hosts_that_are_down(_addresses(births) - by_address.keys()))
         logins = self._logins(by_address)
-        return {address: host for address, host in by_address.items() if not logins.matches(host)}
+        sources = {by_address[address] for address in _addresses(births) & by_address.keys()}
+        surveyed = [host for host in sources if host in observation.snapshots and not logins.matches(host)]
+        unnamed = self._used_as_login_hosts(observation, traced, surveyed, logins)
+        return {address: host for address, host in by_address.items() if not (logins.matches(host) or host in unnamed)}
+
+    def _used_as_login_hosts(
+        self, observation: Observation, traced: Trace, hosts: Sequence[str], logins: Names
+    ) -> set[str]:
+        """People reach a compute host through the cluster, or to see their job. One that they reach otherwise is not."""
+        visitors = {host: origins.visitors(observation, traced, host, self.min_uid) for host in hosts}
+        addresses = set().union(*visitors.values())
+        outside = self._outside(addresses - _hosts_by_address(observation).keys(), logins) if addresses else set()
+        found = {host for host in hosts if visitors[host] & outside}
+        if found:
+            self.observer.notes.append(
+                f"{fold(found)}: someone with no job there has logged in from outside the cluster, so an ssh from there "
+                "is not taken for a job's. Name every login host in the setting login_hosts."
+            )
+        return found
+
+    def _outside(self, addresses: Collection[str], logins: Names) -> set[str]:
+        """Those that are neither a login host's nor one of the scheduler's hosts'."""
+        names = self.head.call("host_names", addresses=sorted(addresses)) if addresses else {}
+
+        def is_inside(spelling: str) -> bool:
+            return bool(logins.matches(spelling) or not self.fleet.select([spelling]).foreign)
+
+        return {address for address in addresses if not any(map(is_inside, [address, *names.get(address, ())]))}
 
     def _logins(self, by_address: Mapping[str, str]) -> Names:
         """A login host may be given as login[1-2], or by an address or a DNS name that the scheduler does not use."""
@@ -136,7 +163,7 @@ class Explainer:
         strangers = [name for name in names[1:] if not self.fleet.host(name).nodes]  # the first is the head
         resolved = self.head.call("addresses", names=strangers) if strangers else {}
         addresses = {origins.spelled_as_a_survey_does(address) for some in resolved.values() for address in some}
-        return Names([*self.fleet.machines(names), *(by_address[each] for each in addresses & by_address.keys())])
+        return Names([*self.fleet.machines(names), *(by_address.get(each, each) for each in addresses)])
 
     def _hosts_that_are_down(self, addresses: Collection[str]) -> dict[str, str]:
         """A host that the scheduler knows to be down has no live login, so it need not be read."""

@@ -152,3 +152,39 @@ def test_accounts_that_are_written_late_are_waited_for_to_tell_a_leak_from_a_liv
     )
     result = fleet.sweep() if by == "sweep" else fleet.clean("7")
     assert [why(result, "node2", pid)[0] for pid in (leak, live)] == ["ended", "left"]
+
+
+TERMINAL = {"env": {"SSH_TTY": "/dev/pts/1"}}
+VISITS = {
+    "from outside": (OUTSIDE, TERMINAL, True),
+    "from outside, and only her sshd was read": (OUTSIDE, {"command": "sshd: bob@pts/1", "name": "sshd"}, True),
+    "with no terminal": (OUTSIDE, {}, False),
+    "from the head": ("head", TERMINAL, False),
+    "from another node": ("10.0.0.2", TERMINAL, False),
+    "by root": (OUTSIDE, {**TERMINAL, "uid": 0}, False),
+}
+
+
+@pytest.mark.parametrize(("source", "login", "is_login_host"), VISITS.values(), ids=VISITS)
+@pytest.mark.parametrize("by", ["sweep", "cleanup"])
+def test_node_that_people_log_in_to_from_outside_is_a_login_host_though_it_is_not_named(
+    fleet, source, login, is_login_host, by
+):
+    fleet.accounts = [ended()]
+    fleet[1].ssh_session(source, **{"uid": BOB, "born": LATER, "parent": fleet[1].add("sshd", uid=0), **login})
+    pid = fleet[2].ssh_session(NODE1)
+    result = fleet.sweep() if by == "sweep" else fleet.clean("7")
+    assert why(result, "node2", pid)[0] == ("left" if is_login_host else "ended")
+    assert any("login_hosts" in note for note in result["notes"]) == is_login_host
+
+
+@pytest.mark.parametrize("visitor", ["has a job there", "runs jobwarden"])
+def test_login_from_outside_that_has_a_reason_makes_no_login_host(fleet, visitor):
+    fleet.accounts, fleet.rows = [ended()], [row(OTHER, owner="bob")]
+    shell = fleet[1].ssh_session(OUTSIDE, uid=BOB, **TERMINAL)
+    if visitor == "has a job there":
+        fleet[1].job(OTHER, uid=BOB)
+    else:
+        fleet[1].own = [shell]
+    pid = fleet[2].ssh_session(NODE1)
+    assert why(fleet.sweep(), "node2", pid)[0] == "ended"
