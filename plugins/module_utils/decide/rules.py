@@ -33,7 +33,7 @@ class Target(NamedTuple):
 
 @crosses_the_wire
 class Doubt(NamedTuple):
-    """Why a process without evidence is named all the same."""
+    """Why a process that nothing ties to a target is named all the same."""
 
     why: str
     subject: Subject | None = None  # whose it may be

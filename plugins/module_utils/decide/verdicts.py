@@ -92,6 +92,8 @@ def _with_evidence(process: Process, found: ProcessEvidence, facts: HostFacts, r
     if len(found.evidence) > 1:  # a job or a launch accounts for it, so it is no stray even if its parent is
         ties = [each for each in ties if not isinstance(each.subject, Strays)]
     if not ties:
+        if doubt := facts.rules.doubts.get(process.identity):
+            return Finding(process, Verdict.SPARED, doubt.why, doubt.subject)
         return _of_another_job(process, found, rules)
     matches = [Match(process, found, each, rules.targets[each.subject], facts, rules) for each in ties]
     if objection := guards.objection(matches):

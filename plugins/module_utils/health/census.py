@@ -127,6 +127,7 @@ class _Sorter:
         self.processes: Mapping[int, Process] = {process.pid: process for process in self.snapshot.processes}
         self.findings = {finding.process.pid: finding for finding in plan.findings[host]}
         self.supervised = {process.traits.supervises for process in self.snapshot.processes}
+        self.doubts = plan.rules.on(host).doubts
         self.exempt = exempt_processes(self.snapshot, plan.rules.on(host))
 
     def is_listed(self, process: Process) -> bool:
@@ -150,8 +151,10 @@ class _Sorter:
         return self._by_starter(process, found)
 
     def _live_run(self, found: ProcessEvidence, finding: Finding | None) -> Run | None:
-        """None too if the process is as firmly tied to a job that is over."""
+        """None too if the process is as firmly tied to a job that is over, or is older than the live one."""
         live = [run for run in found.runs if self._is_alive(run)]
+        if finding and finding.process.identity in self.doubts:
+            return None
         is_contested = finding and finding.evidence and finding.evidence.firm and finding.subject not in live
         return live[0] if live and not is_contested else None
 

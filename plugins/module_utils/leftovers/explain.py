@@ -67,7 +67,7 @@ class Explainer:
         return explained, traced if explained is observation else trace(explained)
 
     def _undated(self, births: Sequence[Birth], explained: Observation) -> set[str]:
-        runs = set()
+        runs: set[Run] = set()
         for birth in births:
             attribution = explained.attributions.get(birth.host, {}).get(birth.process.identity)
             if attribution and attribution.protection is Protection.LIVE_JOB:
@@ -136,16 +136,15 @@ class Explainer:
     def _used_as_login_hosts(
         self, observation: Observation, traced: Trace, hosts: Sequence[str], logins: Names
     ) -> set[str]:
-        """People reach a compute host through the cluster, or to see their job. One that they reach otherwise is not."""
+        """People come to a mere compute host from within the cluster, or to see their job."""
         visitors = {host: origins.visitors(observation, traced, host, self.min_uid) for host in hosts}
         addresses = set().union(*visitors.values())
         outside = self._outside(addresses - _hosts_by_address(observation).keys(), logins) if addresses else set()
         found = {host for host in hosts if visitors[host] & outside}
         if found:
-            self.observer.notes.append(
-                f"{fold(found)}: someone with no job there has logged in from outside the cluster, so an ssh from there "
-                "is not taken for a job's. Name every login host in the setting login_hosts."
-            )
+            cause = f"{fold(found)}: someone with no job there has logged in from outside the cluster"
+            advice = "Name every login host in the setting login_hosts"
+            self.observer.notes.append(f"{cause}, so an ssh from there is not taken for a job's. {advice}.")
         return found
 
     def _outside(self, addresses: Collection[str], logins: Names) -> set[str]:

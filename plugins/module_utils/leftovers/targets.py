@@ -4,11 +4,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
 from ..decide.evidence import ProcessEvidence
 from ..decide.observation import Observation
-from ..decide.rules import Rules, Target
+from ..decide.rules import Doubt, Rules, Target
 from ..decide.runs import Run
 from ..decide.snapshot import Identity, Process, Snapshot
 from ..decide.tracing import Trace
@@ -18,6 +18,9 @@ from ..schedulers.base import Job
 
 # Schedulers give times in whole seconds.
 _SLACK = 1.0
+# A job's submission is dated by the scheduler's clock, which need not be the head's.
+_CLOCK_SLACK = 5
+_REUSED_ID = "older than the listed job of that id, so it may be an earlier job's"
 
 
 class RunSummary:
@@ -142,6 +145,40 @@ def earlier_supervisors(snapshot: Snapshot, listing: Listing) -> list[Identity]:
         if job and job.restarts and (not job.hosts or snapshot.born(process) < (job.started or 0) - _SLACK):
             found.append(process.identity)
     return found
+
+
+def of_reused_ids(
+    observation: Observation, traced: Trace, listing: Listing, found: Mapping[Run, RunSummary]
+) -> dict[str, dict[Identity, Doubt]]:
+    """By host, the processes that are older than the live job that they are tied to, and their descendants.
+
+    They are named and never ended, since a wrong clock makes a live job's own processes look the same.
+    """
+    submitted = {}
+    for run, summary in found.items():
+        job = listing.find(run)
+        # A requeue may reset the time, and what an earlier run left is a target in its own right.
+        if job and job.alive and job.submitted and not job.restarts:
+            submitted[run] = min(job.submitted, summary.supervised_since) - _CLOCK_SLACK
+    if not submitted:
+        return {}
+    snapshots = observation.snapshots
+    doubts = {host: dict(_older(snapshots[host], traced.processes[host], submitted)) for host in observation.hosts}
+    return {host: some for host, some in doubts.items() if some}
+
+
+def _older(
+    snapshot: Snapshot, traced: Mapping[int, ProcessEvidence], submitted: Mapping[Run, float]
+) -> Iterator[tuple[Identity, Doubt]]:
+    older: set[int] = set()
+    for process in snapshot.oldest_first():
+        for evidence in traced[process.pid].evidence:
+            run = evidence.subject
+            if not isinstance(run, Run) or run not in submitted:
+                continue
+            if process.ppid in older or snapshot.born(process) < submitted[run]:
+                older.add(process.pid)
+                yield process.identity, Doubt(_REUSED_ID, run)
 
 
 def recalled(target: Target, stored: Target | None, owner: int | None) -> Target:

@@ -154,7 +154,18 @@ def _notes(account: Account) -> list[str]:
         each.evidence is None for some in account.plan.findings.values() for each in some
     ):
         notes.append("No history says when and where the job ran, so a process that has shed its id is only named.")
-    return [*notes, *search.fleet.notes(), *search.head.notes]
+    return [*notes, *_earlier_jobs(search), *search.fleet.notes(), *search.head.notes]
+
+
+def _earlier_jobs(search: Search) -> Iterator[str]:
+    """Of several users' jobs with one id, a cleanup takes the latest."""
+    for selection in search.selections:
+        owners = {held.uid for held in selection.past}
+        others = [held for held in search.past.get(selection.selector.number, ()) if held.uid not in owners]
+        if owners and others and search.owner is None:
+            hosts = shorten(fold({host for held in others for host in held.hosts}), 60)
+            cause = f"An earlier job of another user's also had the id {selection.selector.number}, on {hosts}"
+            yield f"{cause}. To clean that one, give its owner."
 
 
 def _far_ends(plan: Plan) -> list[str]:

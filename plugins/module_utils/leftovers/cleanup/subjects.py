@@ -56,7 +56,19 @@ def choose(request: Request, observation: Observation, traced: Trace, rules: Rul
             if _may_have_been_a_task(selection, runs[run]):
                 doubtful.add(run)
     rules = rules._replace(targets=all_targets, job_unidentified=is_unidentified)
+    rules = _with_reused_ids(rules, request, observation, traced, summaries)
     return Subjects(rules, by_selector, summaries, frozenset(supervised), frozenset(starting), frozenset(doubtful))
+
+
+def _with_reused_ids(
+    rules: Rules, request: Request, observation: Observation, traced: Trace, summaries: Mapping[Run, RunSummary]
+) -> Rules:
+    """A live job that is not to be deleted is no target, so no guard would name what is older than it."""
+    if request.deleting:
+        return rules
+    listing = Listing(job for selection in request.selections for job in selection.rows)
+    doubts = targets.of_reused_ids(observation, traced, listing, summaries)
+    return rules.with_host_rules({host: rules.on(host)._replace(doubts=some) for host, some in doubts.items()})
 
 
 def _related(

@@ -25,7 +25,7 @@ from ..end import Problem, Results, end, log
 from ..file_preview import preview
 from ..observe import Observer, with_files_of
 from ..report import outcomes, user_names
-from ..targets import with_uids
+from ..targets import of_reused_ids, with_uids
 from . import report, subjects
 from .options import SweepOptions
 from .search import Search
@@ -135,7 +135,10 @@ class _Sweep:
 
         traced = suspects.traced if chosen.observation is observation else trace(chosen.observation)
         rules = search.rules._replace(targets=search.explainer.with_ends(chosen.targets))
-        rules = rules.with_host_rules(self._host_rules(chosen.observation, traced, rules, chosen.doubts))
+        doubts = of_reused_ids(chosen.observation, traced, search.listing, suspects.summaries)
+        for host, some in chosen.doubts.items():
+            doubts.setdefault(host, {}).update(some)
+        rules = rules.with_host_rules(self._host_rules(chosen.observation, traced, rules, doubts))
         self.plan = exempt_rules.apply(
             self.observer.plan(chosen.observation, rules, traced), self.options.brakes, self.head
         )
