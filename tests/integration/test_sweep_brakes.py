@@ -45,7 +45,7 @@ def test_live_step_daemon_outranks_a_listing_that_denies_its_job(cluster):
     before = left(cluster)
     with cluster.temporary("/srv/bin/squeue", "#!/bin/sh\n"):
         for hosts in ("node[1-4]", "node3"):
-            assert not sweep(cluster, "slurm", "--hosts", hosts, "--strays", "kill")["changed"]
+            assert not sweep(cluster, "slurm", "--hosts", hosts, "--strays", "kill", status=1)["changed"]
     assert left(cluster) == before
 
 
