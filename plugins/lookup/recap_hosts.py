@@ -64,6 +64,6 @@ class LookupModule(LookupBase):  # type: ignore[misc]
                 inventory.add_host(name, inventory.add_group(ADDED_GROUP))
             if name != CONTROLLER:  # in a group, it would stop being the implicit localhost
                 inventory.add_host(name, group)
-            manager.set_host_variable(name, "jobwarden_entry", entry)
+            manager.set_host_variable(name, "jobwarden_entry", {**entry, "time": latest["time"]})
         inventory.reconcile_inventory()
         return [group, CONTROLLER] if CONTROLLER in names else [group]

@@ -132,6 +132,7 @@ def test_answer_is_last_after_four_banners_and_awx_is_logged(cluster):
     shown, _, artifacts = done.partition("CUSTOM STATS")
     banners = re.split(r"(?m)^(?:PLAY|TASK) .*\*$", shown)[1:]
     assert len(banners) == 5 and "Deleted 1 job" in banners[3]
+    assert "Deleted 1 job" in banners[3].strip().splitlines()[-2], "only the task's own host may follow the answer"
     assert (recap(shown)["node3"]["changed"], "bystander" in shown) == (1, False)
     artifact = json.loads(artifacts[artifacts.index("{") :])["jobwarden_cleanup"]
     assert (artifact["jobs"], artifact["not_found"]) == ([job], ["9876"])
