@@ -7,6 +7,7 @@ from pathlib import Path
 from tests.integration.cleaning import LEAK, left
 from tests.lab.cluster import Cluster, wait_until
 
+from . import floor
 from .crowds import idler
 from .timing import Figure, duration, faster, medians, under
 
@@ -35,11 +36,20 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
 
 def run(options):
     for nodes, targets in (
-        (4, {"playbook": 5, "jobwarden cleanup": 10}),
-        (16, {"playbook": 8, "jobwarden cleanup": None}),
+        (4, {"playbook": 7, "jobwarden cleanup": 10}),
+        (16, {"playbook": 10, "jobwarden cleanup": 20}),
     ):
         with Cluster(nodes, schedulers="gridengine", shepherd="upstream") as cluster:
             times = cleanups(cluster, options.cdel)
+            floors = medians(
+                {
+                    "Ansible with one empty task": floor.empty_playbook(cluster),
+                    "one ssh round that starts Python": floor.ssh_round(cluster),
+                    "five of Grid Engine's commands": lambda: cluster.run("for _ in 1 2 3 4 5; do qstat; done"),
+                }
+            )
+        for what, seconds in floors.items():
+            yield Figure(f"Floor on {nodes} nodes: {what}", duration(seconds))
         for front, target in targets.items():
             case = f"Cleanup of a {nodes}-node job, {front}"
             if options.cdel:

@@ -1,12 +1,12 @@
 """The cleanup playbook as sites run it: Ansible's default settings, an inventory, and sudo as under AWX."""
 
-import json
 import shutil
 from pathlib import Path
 
 from tests.integration.cleaning import LEAK, left, serial
 from tests.lab.cluster import Cluster, wait_until
 
+from . import floor
 from .timing import Figure, duration, faster, medians
 
 AS_AWX = ("-u", "carol", "-b")
@@ -54,8 +54,7 @@ def overheads(sizes=(1, 1000, 10_000)):
     """Beside a playbook that does nothing with the same inventory."""
     with Cluster(1, schedulers="slurm") as cluster:
         job = serial(cluster, "slurm")
-        play = {"hosts": "localhost", "gather_facts": False, "tasks": [{"debug": {}}]}
-        nothing = cluster.write("/tmp/nothing.yml", json.dumps([play]))
+        nothing = floor.write_empty_playbook(cluster)
         for size in sizes:
             hosts = inventory(cluster, size)
             times = medians(

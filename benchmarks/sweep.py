@@ -7,11 +7,13 @@ import sys
 from tests.integration.cleaning import job_variables, left
 from tests.lab.cluster import ROOT, Cluster, wait_until
 
-from .timing import Figure, faster, medians, under
+from . import floor
+from .playbooks import AS_AWX
+from .timing import Figure, duration, faster, medians, under
 
 INVENTORY = "[compute]\nnode[1:{}]\n[compute:vars]\nansible_python_interpreter=/usr/bin/python3\n"
-SHARED = "ControlMaster auto\nControlPersist 600\nControlPath /tmp/ssh-%h\n"
-TUNED = {"ANSIBLE_PIPELINING": "1", "ANSIBLE_FORKS": "64", "ANSIBLE_SSH_ARGS": "-o ControlPath=/tmp/ssh-%h"}
+SHARED = "ControlMaster auto\nControlPersist 600\nControlPath /tmp/ssh-%r@%h\n"
+TUNED = {"ANSIBLE_PIPELINING": "1", "ANSIBLE_FORKS": "64", "ANSIBLE_SSH_ARGS": "-o ControlPath=/tmp/ssh-%r@%h"}
 # The peers ask no scheduler and check nothing: they are told which processes to end.
 FIND = "ps axeww | awk '/SLURM_JOB_I[D]=7001/ {print $1}'"
 SHELL_TASKS = [
@@ -49,18 +51,19 @@ print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
 def run(options):
     subprocess.run([ROOT / "tests/lab/install.sh", "clustershell"], check=True)
     with Cluster(64, schedulers="slurm") as cluster:
-        yield from beside_peers(warmed(cluster))
+        yield from beside_peers(warmed(cluster, "root", "carol"))
     with Cluster(200, schedulers="slurm") as cluster:
-        yield from growth(warmed(cluster))
+        yield from growth(warmed(cluster, "root"))
     seconds, megabytes = json.loads(subprocess.check_output([sys.executable, "-m", "benchmarks.recorded_fleet"]))
     yield under("Deciding on 5,000 recorded hosts of 128 ranks", seconds, 15, "s")
     yield under("Deciding on 5,000 recorded hosts of 128 ranks, memory", round(megabytes), 1500, "MB")
 
 
-def warmed(cluster):
+def warmed(cluster, *users):
     cluster.write("/home/root/.ssh/config", SHARED, mode=0o600)
     cluster.write("/tmp/hosts.ini", INVENTORY.format(len(cluster.nodes)), mode=0o644)
-    cluster.run(f"printf '%s\\n' {' '.join(cluster.nodes)} | xargs -P16 -I@ ssh -n @ true &>/dev/null")
+    for user in users:
+        cluster.run(f"printf '%s\\n' {' '.join(cluster.nodes)} | xargs -P16 -I@ ssh -n -l {user} @ true &>/dev/null")
     return cluster
 
 
@@ -82,13 +85,18 @@ def beside_peers(cluster):
             cluster.run(three, host, "alice", job_variables("slurm", "7001"))
         wait_until(lambda: len(cluster.processes("alice", "^sleep")) == 3 * len(hosts), "the leaks")
 
-    def playbook(name, **variables):
-        return lambda: cluster.playbook(name, "-i", "/tmp/hosts.ini", env=TUNED, **variables)
+    def playbook(name, *flags, **variables):
+        return lambda: cluster.playbook(name, "-i", "/tmp/hosts.ini", *flags, env=TUNED, **variables)
 
     ours = {"ours": playbook("sweep_orphans", scheduler="slurm", min_age=0), "shell": playbook("/tmp/peers/shell.yml")}
-    few = medians({**ours, "modules": playbook("/tmp/peers/modules.yml")}, 3, lambda: leak_on(cluster.nodes[:4]))
+    others = {
+        "modules": playbook("/tmp/peers/modules.yml"),
+        "sudo": playbook("sweep_orphans", *AS_AWX, scheduler="slurm", min_age=0),
+    }
+    few = medians({**ours, **others}, 3, lambda: leak_on(cluster.nodes[:4]))
     case = "Sweep playbook, 64 hosts, leaks on"
-    yield faster(f"{case} 4", few["ours"], "four shell tasks", few["shell"], 10)
+    yield faster(f"{case} 4", few["ours"], "four shell tasks", few["shell"], 20)
+    yield faster(f"{case} 4, with -b", few["sudo"], "four shell tasks", few["shell"], 20)
     yield faster(f"{case} 4", few["ours"], "two module tasks", few["modules"], 3)
     many = medians(ours, 3, lambda: leak_on(cluster.nodes))
     yield faster(f"{case} all", many["ours"], "four shell tasks", many["shell"], 5)
@@ -102,7 +110,13 @@ def beside_peers(cluster):
         leak_on(cluster.nodes[:4])
 
     times = medians({"ours": lambda: cluster.run(SWEEP), "clush": three_rounds}, 5, leak_again)
-    yield faster("`jobwarden sweep`, 64 hosts, leaks on 4", times["ours"], "`clush ps axeww` x3", times["clush"], 0.5)
+    yield faster("`jobwarden sweep`, 64 hosts, leaks on 4", times["ours"], "`clush ps axeww` x3", times["clush"], 2)
+    floors = {
+        "Ansible with one empty task": floor.empty_playbook(cluster),
+        "one ssh round that starts Python": floor.ssh_round(cluster),
+    }
+    for what, seconds in medians(floors).items():
+        yield Figure(f"Floor on 64 hosts: {what}", duration(seconds))
 
 
 def growth(cluster):
