@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import UsageError
-from . import host_states
 from .base import Job, Scheduler, State
 from .queue_state import Entry, Policy, Queue, Row, row_of
 from .units import clock
@@ -44,6 +43,8 @@ class Reader:
         return [row_of(job, _entry(job), final_usage(job)) for job in self.scheduler.describe()]
 
     def queues(self) -> list[Queue]:
+        from . import host_states  # it loads four back ends
+
         if self.scheduler.name in host_states.LISTINGS:
             command, parse = host_states.LISTINGS[self.scheduler.name]
             return list(parse(self.scheduler.ask(command)))

@@ -3,17 +3,24 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, cast
+
 from .base import Scheduler
-from .gridengine import GridEngine
-from .gridengine.reader import GridEngineReader
 from .reader import Reader
-from .slurm import Slurm
-from .slurm.reader import SlurmReader
+
+if TYPE_CHECKING:
+    from .gridengine import GridEngine
+    from .slurm import Slurm
 
 
 def reader_for(scheduler: Scheduler) -> Reader:
-    if isinstance(scheduler, GridEngine):
-        return GridEngineReader(scheduler)
-    if isinstance(scheduler, Slurm):
-        return SlurmReader(scheduler)
+    """As with the back ends, only the one that is asked for is loaded."""
+    if scheduler.name == "gridengine":
+        from .gridengine.reader import GridEngineReader
+
+        return GridEngineReader(cast("GridEngine", scheduler))
+    if scheduler.name == "slurm":
+        from .slurm.reader import SlurmReader
+
+        return SlurmReader(cast("Slurm", scheduler))
     return Reader(scheduler)
