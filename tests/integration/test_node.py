@@ -34,7 +34,7 @@ def test_every_process_is_under_what_accounts_for_it_and_only_a_clean_node_is_re
     cluster.run("tmux new -d \"bash -c 'exec -a of-tmux sleep 600'\"", "node1", "bob")
     named(cluster, "of-login", "bob"), named(cluster, "of-tmux", "bob"), named(cluster, "of-job")
     stray = plant(cluster, "stray\x1b", user="carol")
-    orphan = plant(cluster, "orphan", env=job_variables(scheduler, "7001"))
+    orphan = plant(cluster, "orphan", user="carol", env=job_variables(scheduler, "7001"))
     cluster.run(DRAIN[scheduler])
 
     result = node(cluster, scheduler, "node1", "--resume", status=1)
@@ -100,14 +100,14 @@ def test_check_fails_only_for_an_orphan_and_asks_only_about_a_suspect(cluster, s
         assert [check(cluster, scheduler, host)["verdict"] for host in cluster.nodes] == ["healthy"] * 2
     assert not cluster.file("/tmp/called", "node2").exists()
 
-    orphan = plant(cluster, "orphan", env=job_variables(scheduler, "7001"))
+    orphan = plant(cluster, "orphan", user="carol", env=job_variables(scheduler, "7001"))
     with cluster.temporary("/etc/jobwarden/pause", "", host="node1"):
         done = cluster.run(["jobwarden", "check", "--scheduler", scheduler, "--min-age", "0"], "node1", check=False)
-    assert (done.returncode, done.stdout) == (1, "node1: 1 orphan of job 7001 (alice)\n")
+    assert (done.returncode, done.stdout) == (1, "node1: 1 orphan of job 7001 (carol)\n")
     assert check(cluster, scheduler, "node1", min_age=3600)["verdict"] == "healthy"
     with cluster.temporary(f"/srv/bin/{'squeue' if scheduler == 'slurm' else 'qstat'}", "#!/bin/sh\nexit 1\n"):
         assert check(cluster, scheduler, "node1")["verdict"] == "unknown"
-    assert orphan in left(cluster)
+    assert orphan in left(cluster, "carol")
 
 
 def test_check_finds_a_stuck_job_and_ranks_whose_launcher_is_gone(cluster):
