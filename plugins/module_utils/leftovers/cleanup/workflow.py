@@ -289,10 +289,12 @@ class _Cleanup:
         """The supervisor of a job that was over before we began must go once the job's processes have."""
         alive = {job.run for each in self.search.selections for job in each.alive}
         runs = self.subjects.supervised.union(self.plan.rules.targets)
-        lingering = {}
-        for host in self.plan.findings:
-            theirs = [each for each in self._supervisors(host) if each.traits.supervises in runs]
-            lingering[host] = [each for each in theirs if each.stuck or each.traits.supervises not in alive]
+
+        def should_be_gone(supervisor: Process) -> bool:
+            run = supervisor.traits.supervises
+            return run in runs and (supervisor.stuck or run not in alive)
+
+        lingering = {host: list(filter(should_be_gone, self._supervisors(host))) for host in self.plan.findings}
         identities = {host: [each.identity for each in some] for host, some in lingering.items()}
         gone = self.observer.wait_for_exit(identities, _EXIT_TIME)
         self.results = self.results._replace(outliving={host: lingering[host] for host in gone if not gone[host]})

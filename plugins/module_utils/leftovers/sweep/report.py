@@ -114,14 +114,10 @@ def _mistyped(account: Account) -> list[str]:
 def _coverage(account: Account, hosts: Mapping[str, Sequence[str]]) -> tuple[list[Problem], list[str]]:
     """The hosts that were not swept: problems if there are too many of them, and else notes."""
     options, missed = account.options, {*hosts["unreachable"], *hosts["failed"]}
-    each = [
-        problem
-        for problem in report.host_problems(account.plan, account.search.fleet.failures)
-        if problem.host in missed
-    ]
+    each = report.host_problems(account.plan, account.search.fleet.failures)
     each += [Problem(f"{reason}; its processes were not checked.", host) for host, reason in _left_out(account).items()]
-    if mistyped := _mistyped(account):
-        return [*(Problem("the scheduler has no such host.", host) for host in mistyped), *each], []
+    if mistyped := [Problem("the scheduler has no such host.", host) for host in _mistyped(account)]:
+        return [*mistyped, *each], []
     if hosts["down"] and not hosts["reached"]:
         return [Problem("No host could be swept: all that are powered on are down."), *each], []
     if 100 * len(missed) > options.max_unreachable * len(hosts["asked"]):
