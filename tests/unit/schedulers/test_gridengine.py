@@ -152,3 +152,8 @@ def test_past_runs_are_told_apart_and_gather_the_hosts_of_their_tasks(date):
     zero = 1798873200
     runs = [(run.hosts, run.started - zero, run.ended - zero) for run in engine.past_runs(zero, zero + 30)]
     assert runs == [(("n1", "n2"), 1, 10), (("n3", "n4"), 10, 20)]
+
+
+def test_accounts_that_have_no_file_yet_are_empty():
+    reply = Output(1, "no jobs running since startup\n", "common/accounting: No such file or directory\n")
+    assert scripted("gridengine", {"qacct": reply}).past_runs(0, 30, numbers=["7"]) == []

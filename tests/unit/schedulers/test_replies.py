@@ -319,3 +319,14 @@ def test_variables_name_one_run_and_an_id_alone_names_none_of_ours(variables, ru
     env = dict(pair.split("=") for pair in variables.split())
 
     assert [marks.named(env) for marks in ALL if marks.variables[0] in env] == [run]
+
+
+@pytest.mark.parametrize(("status", "is_leaving"), [("Remove Pending", True), ("Vacate Pending", False)])
+def test_loadleveler_step_that_is_being_vacated_still_needs_a_delete(status, is_leaving):
+    record = (
+        "===== Job Step h1.7.0 =====\nJob Step Id: h1.7.0\nJob Name: x\nOwner: alice\n"
+        f"Queue Date: Thu Jan  1 00:01:40 1970\nStatus: {status}\n\n"
+        "1 job step(s) in queue, 0 waiting, 0 pending, 1 running, 0 held, 0 preempted\n"
+    )
+    (job,) = scripted("loadleveler", {"llq": record}).jobs()
+    assert job.is_leaving == is_leaving
