@@ -202,6 +202,10 @@ class Scheduler(ABC):
     def delete(self, selectors: Sequence[Selector], force: bool = False) -> Deletion:
         """Raise SchedulerError if it refuses. A job that has just gone is no refusal."""
 
+    def refusals(self, selectors: Sequence[Selector]) -> dict[Selector, str]:
+        """The ids that `delete` will not send, since more would go than was asked. Each has what to do instead."""
+        return {}
+
     @abstractmethod
     def hosts(self) -> list[str]:
         """Every host that can run jobs, whatever its state."""

@@ -57,18 +57,25 @@ class Moab(Unfiltered):
         return [Command(["mjobctl", "-F" if force else "-c", _expression(text)]) for text in ids]
 
     def delete(self, selectors: Sequence[Selector], force: bool = False) -> Deletion:
+        refusals = self.refusals(selectors)
+        safe = [each for each in selectors if each not in refusals]
+        deletion = super().delete(safe, force) if safe else Deletion("")
+        if refusals:
+            raise SchedulerError(next(iter(refusals.values())))
+        return deletion
+
+    def refusals(self, selectors: Sequence[Selector]) -> dict[Selector, str]:
         """If no id matches, because the job has just ended, Moab cancels the jobs whose names do."""
         unselected = [job for job in self.everything() if job.alive and not any(each.covers(job) for each in selectors)]
         namesakes = {name: job.id for job in unselected for name in _ids_that_match(job.name)}
-        safe = [each for each in selectors if each.id.lower() not in namesakes]
-        deletion = super().delete(safe, force) if safe else Deletion("")
+        found = {}
         for selector in selectors:
             if namesake := namesakes.get(selector.id.lower()):
-                raise SchedulerError(
+                found[selector] = (
                     f"job {namesake} has the name {selector.id}, and Moab would cancel it if job {selector.id} ended "
                     "first. Rename it, or use mjobctl -c yourself and then clean the leftovers."
                 )
-        return deletion
+        return found
 
     def hosts(self) -> list[str]:
         usual, with_drained = self.head.run_all([NODES, _WITH_DRAINED])

@@ -345,3 +345,14 @@ def test_completing_job_that_is_requeued_during_the_cleanup_is_deleted(fleet):
     fleet.after_delete = requeue
     result = fleet.clean("7", "8")
     assert ([job["deleted"] for job in result["jobs"]], result["failed"], fleet.rows) == ([True, True], False, [])
+
+
+def test_dry_run_shows_the_delete_that_would_be_refused(fleet, monkeypatch):
+    fleet.rows = [row(hosts=("node1",)), row(OTHER, hosts=("node2",))]
+    kept, doomed = fleet[1].job(), fleet[2].job(OTHER)
+    monkeypatch.setattr(Simulated, "refusals", lambda _, selectors: {selectors[0]: "more would go."})
+    result = fleet.clean("7", "8", dry_run=True)
+    assert ([job["deleted"] for job in result["jobs"]], result["failed"]) == ([False, True], True)
+    assert [each["message"] for each in result["problems"]] == ["more would go. Job 7 would not be deleted."]
+    assert (why(result, "node1", kept), why(result, "node2", doomed)[0]) == (None, "would end")
+    assert (fleet.deletes, fleet.log, fleet.signalled()) == ([], [], set())

@@ -27,7 +27,7 @@ class Queue:
         self.selectors = selectors
         self.listed_at = 0.0
         self.deleted: set[Selector] = set()  # as far as we know
-        self.undeleted: list[Selector] = []  # the delete was sent, and the job is still alive
+        self.undeleted: list[Selector] = []  # the job has outlived its delete, or would in a dry run
         self.refusal = ""  # what the scheduler said against a delete
         self.started: set[str] = set()  # numbers of the jobs that the scheduler said were running
         self._families: dict[str, list[Job]] = {}
@@ -66,6 +66,13 @@ class Queue:
         self.undeleted = self._still_running(selectors)
         self.deleted.difference_update(self.undeleted)
 
+    def foresee_refusals(self, selectors: Sequence[Selector]) -> None:
+        """For a dry run: the deletes that the back end would not send."""
+        to_change = self._not_leaving(selectors)
+        if to_change and (refusals := self.scheduler.refusals(to_change)):
+            self.refusal = next(iter(refusals.values())).rstrip(".")
+            self.undeleted = list(refusals)
+
     def _not_leaving(self, selectors: Sequence[Selector]) -> list[Selector]:
         return [each for each in selectors if not all(job.is_leaving for job in self.alive(each))]
 
@@ -81,11 +88,12 @@ class Queue:
             return []
         return [each for each in selectors if any(job.state is not State.ENDING for job in self.alive(each))]
 
-    def why_undeleted(self) -> str:
+    def why_undeleted(self, dry_run: bool) -> str:
         """For a person, given that there are such jobs."""
         first = self.undeleted[0]
         if self.refusal:
-            return f"{self.refusal}. Job {shorten(', '.join(each.id for each in self.undeleted), 60)} was not deleted."
+            ids = shorten(", ".join(each.id for each in self.undeleted), 60)
+            return f"{self.refusal}. Job {ids} {'would not be' if dry_run else 'was not'} deleted."
         state = self.alive(first)[0].native_state
         return f"{self.scheduler.name} took the delete but still has job {first.id} in state {state}."
 

@@ -78,9 +78,11 @@ def _undeleted(account: Account) -> list[Problem]:
     queue = account.search.queue
     if not queue.undeleted:
         return []
-    if any(outcome.signals for _, outcome in report.outcomes(account.plan, account.results)):
-        return [Problem(queue.why_undeleted())]
-    return [Problem(f"{queue.why_undeleted()} No process was signalled.")]
+    dry_run = account.options.dry_run
+    why = queue.why_undeleted(dry_run)
+    if dry_run or any(outcome.signals for _, outcome in report.outcomes(account.plan, account.results)):
+        return [Problem(why)]
+    return [Problem(f"{why} No process was signalled.")]
 
 
 def _stuck(account: Account) -> list[stuck.Stuck]:
@@ -118,7 +120,7 @@ def _jobs(account: Account) -> list[dict[str, Any]]:
     jobs = []
     for selection in search.selections:
         job = search.queue.describe(selection.selector, selection.rows, lambda row: _holders(row, account))
-        if options.dry_run and not options.leftovers_only:
+        if options.dry_run and not options.leftovers_only and selection.selector not in search.queue.undeleted:
             job["deleted"] = not all(row.is_leaving for row in selection.alive)
         job["found"] = _was_found(selection, account)
         job["similar_ids"] = list(account.similar_ids.get(selection.selector, ()))

@@ -79,6 +79,8 @@ class _Cleanup:
         self._refuse_own_job()
         similar_ids = self._similar_ids()
         if self.options.dry_run:
+            self.queue.foresee_refusals([each.selector for each in self._to_delete()])
+            self._spare_undeleted()
             self.results = preview(self.plan, self.observer)
             self._check_supervisors()
         else:
@@ -217,10 +219,13 @@ class _Cleanup:
             self._decide()
             notice = self._notice()
             self._store(notice)
-        # A refused job goes on running. But `force` is for a job whose plain delete cannot work.
+        self._spare_undeleted()
+        self._honour_notice(deleted_at + notice)
+
+    def _spare_undeleted(self) -> None:
+        """A refused job goes on running. But `force` is for a job whose plain delete cannot work."""
         if self.queue.undeleted and not (self.options.force and self.queue.refusal and self.scheduler.can_force):
             self.plan = self._without(self.queue.undeleted)
-        self._honour_notice(deleted_at + notice)
 
     def _without(self, selectors: Sequence[Selector]) -> Plan:
         """The plan for the other jobs alone."""

@@ -6,7 +6,7 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING
 
 from ...decide.runs import Run
@@ -156,24 +156,25 @@ class Slurm(Scheduler):
                 "Slurm cannot force one job out of the queue. It leaves when its node answers, or is set down "
                 "(scontrol update nodename=NODE state=down reason=...), which ends every job on that node."
             )
-        refusals = dict(self._refusals(selectors))
+        refusals = self.refusals(selectors)
         others = [selector.id for selector in selectors if selector not in refusals]
         deletion = self._cancel(others) if others else Deletion("")
         if refusals:
             raise SchedulerError(next(iter(refusals.values())))
         return deletion
 
-    def _refusals(self, selectors: Sequence[Selector]) -> Iterator[tuple[Selector, str]]:
-        """The ids for which scancel would do more than was asked, each with what to do instead."""
+    def refusals(self, selectors: Sequence[Selector]) -> dict[Selector, str]:
+        found = {}
         recurring = self._from_scrontab(selectors)
         for selector in selectors:
             if (job := selector.number) in recurring:
                 cause = f"job {job} comes from a scrontab, and deleting it would disable its line there"
                 this_run = f"To end only this run, use `scontrol requeue {job}` and then clean its leftovers"
-                yield selector, f"{cause}. {this_run}. To end it for good, use scancel."
+                found[selector] = f"{cause}. {this_run}. To end it for good, use scancel."
         for selector, job in self._inseparable_components(selectors).items():
             cause = f"Slurm would delete every component of job {job} along with {selector.id}"
-            yield selector, f"{cause}. If you mean them all, write {job}."
+            found[selector] = f"{cause}. If you mean them all, write {job}."
+        return found
 
     def _inseparable_components(self, selectors: Sequence[Selector]) -> dict[Selector, str]:
         """The components that take their whole heterogeneous job with them, each with that job's number."""
