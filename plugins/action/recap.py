@@ -35,11 +35,22 @@ def _take_turn(entry: Mapping[str, Any], others: int) -> None:
     Each host's task is a process of its own. Each of the others signs a file, and keeps a lock on it until it exits.
     """
     path = os.path.join(constants.DEFAULT_LOCAL_TMP, f"jobwarden-recap-{entry['time']:d}")
-    register = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-    if not entry["answer"]:
+    with contextlib.suppress(OSError):  # the order is not worth a failure, and some file systems have no locks
+        register = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)  # on NFS, a shared lock needs reading
+        if entry["answer"]:
+            _wait_for_others(register, others)
+        else:
+            _sign(register)
+
+
+def _sign(register: int) -> None:
+    try:
         fcntl.flock(register, fcntl.LOCK_SH)
+    finally:
         os.write(register, b".")
-        return
+
+
+def _wait_for_others(register: int, others: int) -> None:
     end = time.monotonic() + _LONGEST_WAIT
     while time.monotonic() < end:
         if os.fstat(register).st_size >= others:
