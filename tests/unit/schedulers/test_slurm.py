@@ -235,3 +235,15 @@ def test_process_of_a_heterogeneous_job_names_the_component_that_started_it(node
         f"SLURM_JOB_NODELIST={nodes_of_step} SLURMD_NODENAME={node}"
     )
     assert MARKS.named(environment(wanted_variables(variables.replace(" ", "\0").encode()))).job == raw_id
+
+
+@pytest.mark.parametrize("parameters", ["(null)", "whole_hetjob"])
+@pytest.mark.parametrize(("jobs", "state"), [("7+0 7+1", "RUNNING"), ("7 7+0", "RUNNING"), ("7+0", "COMPLETED")])
+def test_component_is_deleted_if_no_other_would_go_unasked(monkeypatch, parameters, jobs, state):
+    monkeypatch.setattr(squeue, "Listing", lambda fields: LISTING)
+    config = f"ClusterName = c\nKillWait = 30 sec\nPrivateData = none\nSchedulerParameters = {parameters}\n"
+    first = reply(JobID="7", JobArrayID="7+0", HetJobID="7", ArrayTaskID="N/A")
+    second = reply(JobID="8", JobArrayID="7+1", HetJobID="7", ArrayTaskID="N/A", State=state)
+    slurm = scripted("slurm", {"scontrol": config, "squeue": first + second, "scancel": ""})
+    slurm.delete(list(map(slurm.parse_id, jobs.split())))
+    assert slurm.head.asked[-1] == f"scancel {jobs}"

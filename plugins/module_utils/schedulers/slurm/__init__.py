@@ -177,16 +177,18 @@ class Slurm(Scheduler):
         return found
 
     def _inseparable_components(self, selectors: Sequence[Selector]) -> dict[Selector, str]:
-        """The components that take their whole heterogeneous job with them, each with that job's number."""
-        if not _WHOLE_HETJOB.search(self.config.get("SchedulerParameters", "")):
-            return {each: each.number for each in selectors if each.id.endswith("+0")}
-        found = {each: each.number for each in selectors if each.part}
-        # A later component also goes by a raw id of its own.
-        plain = {each.number: each for each in selectors if not (each.part or each.tasks)}
-        for job in self.jobs(list(plain.values())):
-            if "+" in job.id and job.run.job in plain and job.run.job != job.number:
-                found[plain[job.run.job]] = job.number
-        return found
+        """The components that would take others with them that were not selected, each with their job's number."""
+        if _WHOLE_HETJOB.search(self.config.get("SchedulerParameters", "")):
+            suspects = [each for each in selectors if not each.tasks]  # a later component also has a raw id of its own
+        else:
+            suspects = [each for each in selectors if each.id.endswith("+0")]
+        components = [job for job in self.jobs(suspects) if "+" in job.id]
+        numbers = {job.number for job in components}
+        staying = [job for job in self.jobs(list(map(self.parse_id, numbers))) if job.alive and not job.is_leaving]
+        at_risk = {job.number for job in staying if not any(each.covers(job) for each in selectors)}
+        return {
+            each: job.number for job in components if job.number in at_risk for each in suspects if each.covers(job)
+        }
 
     def _from_scrontab(self, selectors: Sequence[Selector]) -> set[str]:
         if "enable" not in self.config.get("ScronParameters", "").lower():
