@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import HostError, SetupError, UnreachableError
-from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts import router
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts import guest, router
 from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.fleet import Fleet
 from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.resolver import HostState, Node
 from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.transports import wire
@@ -216,6 +216,27 @@ def test_users_cleanup_logs_in_beside_the_job_that_it_deletes_and_beside_no_othe
     fleet.use(engine)
     fleet.spare_other_jobs({doomed.run})
     assert list(ask(fleet, "n1", "n2", "n3")) == ["n1", "n3"]
+
+
+@pytest.mark.parametrize(
+    ("has_ended", "remove_ipc", "logs_in"), [(True, "yes", True), (False, "no", True), (False, "yes", False)]
+)
+def test_users_cleanup_logs_in_where_her_other_job_cannot_be_entered_after_all(
+    monkeypatch, has_ended, remove_ipc, logs_in
+):
+    engine = scripted("gridengine", {"qconf -sel": "n1\nn2\n", "loginctl": f"RemoveIPC={remove_ipc}\n"})
+    engine.head.facts = engine.head.facts._replace(uid=2001)
+    monkeypatch.setattr(guest, "is_this_host", lambda host: True)
+    ways_in = {"n1": ["sh", "-c", "echo srun: error: job has expired >&2; exit 1"]}
+    engine.access = lambda ending: guest.Access(dict(ways_in))
+    fleet = Fleet(Network())
+    fleet.use(engine)
+    fleet.spare_other_jobs()
+    if has_ended:
+        ways_in.clear()
+    assert set(ask(fleet, "n1", "n2")) == ({"n1", "n2"} if logs_in else {"n2"})
+    # A fault of the set-up would keep her job from being deleted.
+    assert [type(error) for error in fleet.failures.values()] == ([] if logs_in else [HostError])
 
 
 class OnThisMachine(SessionTransport):

@@ -87,6 +87,8 @@ class Fleet:
         self.off: set[str] = set()
         self.closed: set[str] = set()  # to a user who only looks, because she has no job there
         self._is_open: Callable[[str], bool] = lambda host: True
+        # Given a round's failures, the hosts to which there is now another way.
+        self._fall_back: Callable[[Mapping[str, HostError]], list[str]] = lambda failures: []
         # To an ordinary user these are how the site is meant to work, and must not keep her from deleting her job.
         self.site_rules: tuple[type[HostError], ...] = (NotAdmittedError,)
         self.was_refused = False  # some host refused our login
@@ -177,9 +179,15 @@ class Fleet:
             name = self.host(node).name
             if not self._is_here(name):
                 through_jobs[name] = words or through_jobs.get(name, ())
-        self._router = Guest(self._router, through_jobs, head, self.transport.python or head.facts.settings["python"])
-        if access.needs_a_job and not beyond_jobs:
+        guest = Guest(self._router, through_jobs, head, self.transport.python or head.facts.settings["python"])
+        self._router = guest
+        if beyond_jobs:
+            self._fall_back = lambda failures: guest.fall_back(failures, lambda: self._hosts_with_jobs(ending))
+        elif access.needs_a_job:
             self._is_open = lambda host: host in through_jobs or self._is_here(host)
+
+    def _hosts_with_jobs(self, ending: Collection[Run]) -> set[str]:
+        return set(self.machines(self._in_use().access(ending).through_jobs))
 
     def _is_here(self, name: str) -> bool:
         return is_this_host(self.host(name).routes[0])
@@ -210,6 +218,10 @@ class Fleet:
 
         tell(0)
         replies, failures = call_all(self._router, requests, self.deadline + working, self.fanout, receive, tell)
+        if again := {host: requests[host] for host in self._fall_back(failures)}:
+            more, failed_again = call_all(self._router, again, self.deadline + working, self.fanout, receive, tell)
+            replies.update(more)
+            failures = {host: error for host, error in {**failures, **failed_again}.items() if host not in more}
         self.progress("")
         for host, error in failures.items():
             self._record(host, error)

@@ -10,10 +10,10 @@ would let her in.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..errors import HostError, UnreachableError
+from ..errors import HostError, JobwardenError, SetupError, UnreachableError
 from ..node.commands import Command
 from .head import Head
 from .transports import wire
@@ -38,12 +38,24 @@ class Guest(Transport):
     """Calls the hosts of `through_jobs` inside those jobs, and the others by `login`."""
 
     def __init__(self, login: Transport, through_jobs: Mapping[str, Sequence[str]], head: Head, python: str) -> None:
-        self._login, self._python = login, python
+        self._login, self._head, self._python = login, head, python
         # The scheduler's command runs on this machine, which must therefore be the head.
         usable = is_this_host(head.facts.hostname)
         self._ways_in = {host: words for host, words in through_jobs.items() if words and usable}
         no_way_in = through_jobs.keys() - self._ways_in.keys()
         self._at_risk = no_way_in if no_way_in and _logout_removes_memory(head) else set()
+
+    def fall_back(self, failures: Mapping[str, HostError], hosts_with_jobs: Callable[[], set[str]]) -> list[str]:
+        """From now on, log in where her job could not be entered, as when it has just ended. Returns those hosts."""
+        hosts = [host for host, error in failures.items() if host in self._ways_in and isinstance(error, SetupError)]
+        try:
+            if hosts and _logout_removes_memory(self._head):
+                self._at_risk.update(hosts_with_jobs().intersection(hosts))
+        except JobwardenError:
+            return []
+        for host in hosts:
+            del self._ways_in[host]
+        return hosts
 
     def prepare(self, host: str) -> None:
         if host in self._at_risk:
