@@ -29,6 +29,7 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.slurm imp
 from tests.unit.tables import ALICE, BOB, JOB, NOW, STARTED, Host
 
 USERS = {"root": 0, "alice": ALICE, "bob": BOB}
+HEAD_ADDRESS = "10.0.0.254"
 SLURMD = "0::/system.slice/slurmd.service\n"
 
 
@@ -220,6 +221,7 @@ class Cluster(Transport):
             "groups": lambda groups: {name: (4000, [BOB]) if name == "staff" else None for name in groups},
             "people": lambda uids: [uid for uid in uids if uid == 62000],
             "addresses": lambda names: {name: [name] for name in names},
+            "own_addresses": lambda: [HEAD_ADDRESS],
             "host_names": lambda addresses: {
                 each: [name for name, node in self.nodes.items() if node.address == each] for each in addresses
             },

@@ -149,6 +149,8 @@ class Explainer:
 
     def _outside(self, addresses: Collection[str], logins: Names) -> set[str]:
         """Those that are neither a login host's nor one of the scheduler's hosts'."""
+        if addresses:  # the head's interface to the nodes need not go by the head's name
+            addresses = set(addresses).difference(self.head.call("own_addresses"))
         names = self.head.call("host_names", addresses=sorted(addresses)) if addresses else {}
 
         def is_inside(spelling: str) -> bool:

@@ -52,6 +52,7 @@ OPERATIONS = {
     "groups": ("head_operations", "groups"),
     "host_names": ("head_operations", "host_names"),
     "addresses": ("head_operations", "addresses"),
+    "own_addresses": ("proc", "addresses"),
 }
 
 if TYPE_CHECKING:  # Ansible bundles with a module only the imports that are written out

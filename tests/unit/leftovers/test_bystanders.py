@@ -5,7 +5,7 @@ import time
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import State
 
-from tests.unit.simulation import SLURMD, Simulated, ended, row, why
+from tests.unit.simulation import HEAD_ADDRESS, SLURMD, Simulated, ended, row, why
 from tests.unit.tables import BOB, JOB, NOW, OTHER, STARTED, variables
 
 NODE1, OUTSIDE = "10.0.0.1", "10.9.9.9"
@@ -160,6 +160,7 @@ VISITS = {
     "from outside, and only her sshd was read": (OUTSIDE, {"command": "sshd: bob@pts/1", "name": "sshd"}, True),
     "with no terminal": (OUTSIDE, {}, False),
     "from the head": ("head", TERMINAL, False),
+    "from an interface of the head's that has no name": (HEAD_ADDRESS, TERMINAL, False),
     "from another node": ("10.0.0.2", TERMINAL, False),
     "by root": (OUTSIDE, {**TERMINAL, "uid": 0}, False),
 }
