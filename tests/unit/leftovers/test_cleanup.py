@@ -356,3 +356,15 @@ def test_dry_run_shows_the_delete_that_would_be_refused(fleet, monkeypatch):
     assert [each["message"] for each in result["problems"]] == ["more would go. Job 7 would not be deleted."]
     assert (why(result, "node1", kept), why(result, "node2", doomed)[0]) == (None, "would end")
     assert (fleet.deletes, fleet.log, fleet.signalled()) == ([], [], set())
+
+
+@pytest.mark.parametrize("rows", [[], [ended()]], ids=["forgotten", "listed as ended"])
+@pytest.mark.parametrize("has_leftover", [False, True])
+def test_supervisor_that_is_just_exiting_fails_the_cleanup_only_if_it_hid_a_leftover(fleet, rows, has_leftover):
+    fleet.rows = rows
+    fleet[1].lone_supervisor()
+    (supervisor,) = fleet[1].supervisions
+    fleet[1].after_survey = lambda: supervisor in fleet[1].stats and fleet[1].remove(supervisor)
+    if has_leftover:
+        fleet[2].add("worker", env=variables(JOB))
+    assert fleet.clean("7", leftovers_only=True)["failed"] == has_leftover

@@ -5,12 +5,13 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
 from ...decide.evidence import Protection
 from ...decide.plan import Plan, decide
 from ...decide.rules import HostRules, Rules
+from ...decide.runs import Run
 from ...decide.snapshot import Identity, Process
 from ...decide.verdicts import Verdict
 from ...errors import JobwardenError
@@ -303,6 +304,17 @@ class _Cleanup:
         identities = {host: [each.identity for each in some] for host, some in lingering.items()}
         gone = self.observer.wait_for_exit(identities, _EXIT_TIME)
         self.results = self.results._replace(outliving={host: lingering[host] for host in gone if not gone[host]})
+        # A job of which there was nothing but supervisors that have now exited was merely ending.
+        exited = {(host, each.pid) for host in gone if gone[host] for each in lingering[host]}
+        if exited:
+            self.subjects = self.subjects._replace(supervised=self.subjects.supervised & self._runs_apart_from(exited))
+
+    def _runs_apart_from(self, left_out: Container[tuple[str, int]]) -> set[Run]:
+        """The runs that have any process but these, which are given by host and pid."""
+        runs: set[Run] = set()
+        for host, by_pid in self.plan.trace.processes.items():
+            runs.update(run for pid, found in by_pid.items() if (host, pid) not in left_out for run in found.runs)
+        return runs
 
     def _supervisors(self, host: str) -> Sequence[Process]:
         """Those that a host has once its part of the plan is done. None are known while it is not."""
