@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import fnmatch
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 from ..module_utils import hostlist
@@ -13,11 +13,16 @@ from ..module_utils.errors import UsageError
 from . import ansible_internals, near_misses
 
 
-def check(inventory: Any, is_partial: bool, names_a_host: Callable[[str], bool] = lambda pattern: False) -> list[str]:
+def check(
+    inventory: Any,
+    is_partial: bool,
+    names_a_host: Callable[[str], bool] = lambda pattern: False,
+    is_at_stake: Callable[[str], bool] = lambda entry: True,
+) -> list[str]:
     """Raise UsageError for an exclusion that spares nothing. `names_a_host` can vouch for one that Ansible lacks.
 
     An inventory `is_partial` under AWX, which leaves out disabled hosts, empty groups and other slices. Only a near
-    miss is refused then, and each of the others gets a note.
+    miss of a group, or of an entry that `is_at_stake`, is refused then. Each of the others gets a note.
     """
     notes = []
     for pattern in ansible_internals.limit_patterns(inventory):
@@ -26,7 +31,8 @@ def check(inventory: Any, is_partial: bool, names_a_host: Callable[[str], bool] 
         excluded = pattern[1:]
         if not pattern.startswith("!") or _is_in_inventory(excluded, inventory) or names_a_host(excluded):
             continue
-        meant = _meant(excluded, [*inventory.groups, *inventory.hosts])
+        near = _one_slip_away(excluded, [*inventory.groups, *inventory.hosts])
+        meant = next((name for name in near if not is_partial or name in inventory.groups or is_at_stake(name)), None)
         problem = f"{pattern!r} in the limit matches no host or group"
         if meant or not is_partial:
             advice = f"Did you mean !{meant}?" if meant else "Correct it, or take it out."
@@ -58,10 +64,9 @@ def _is_in_inventory(pattern: str, inventory: Any) -> bool:
     return bool(hosts) or matches(pattern, inventory.groups)
 
 
-def _meant(typed: str, names: Sequence[str]) -> str | None:
-    """The name that is one slip away. Those of a series, such as gpu7 and gpu17 or rack_a and rack_b, are no slips."""
+def _one_slip_away(typed: str, names: Sequence[str]) -> Iterator[str]:
+    """The names that are one slip away. Those of a series, as gpu7 and gpu17 or rack_a and rack_b, are no slips."""
     for name in map(str, names):
         is_of_a_series = re.sub(r"\d", "", name) == re.sub(r"\d", "", typed) or name[:-1] == typed[:-1]
         if not is_of_a_series and near_misses.is_within(typed.lower(), name.lower(), slips=1):
-            return name
-    return None
+            yield name

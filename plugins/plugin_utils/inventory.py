@@ -116,8 +116,11 @@ class Inventory:
             # A host that has no entry is outside any limit.
             return exclusions.matches(pattern, [host for host in fleet.everywhere() if not fleet.host(host).entry])
 
+        def is_a_node(entry: str) -> bool:
+            return not fleet.select([entry]).foreign
+
         try:
-            return exclusions.check(self._manager, sliced or self._is_awxs, names_a_host)
+            return exclusions.check(self._manager, sliced or self._is_awxs, names_a_host, is_a_node)
         except UsageError as error:
             raise UsageError(f"{error} Nothing was changed.") from None
 

@@ -9,12 +9,12 @@ from ansible_collections.jobwarden.hpc.plugins.plugin_utils import exclusions
 
 def check(limit, is_partial=False):
     inventory = InventoryManager(DataLoader(), parse=False)
-    for group, hosts in {"compute": ["node1", "node2"], "fragile": ["db"], "rack_a": []}.items():
+    for group, hosts in {"compute": ["node1", "node2"], "fragile": ["db"], "rack_a": [], "lustre": ["mds1"]}.items():
         inventory.add_group(group)
         for host in hosts:
             inventory.add_host(host, group)
     inventory.subset(limit)
-    return exclusions.check(inventory, is_partial, lambda pattern: pattern == "gpu7")
+    return exclusions.check(inventory, is_partial, lambda pattern: pattern == "gpu7", lambda entry: entry != "mds1")
 
 
 @pytest.mark.parametrize(
@@ -43,3 +43,9 @@ def test_other_unknown_name_is_refused_unless_the_inventory_may_lack_it(name):
 def test_exclusion_that_ansible_takes_for_part_of_a_name_is_refused(limit):
     with pytest.raises(UsageError, match="Put a comma"):
         check(limit)
+
+
+def test_host_of_another_slice_is_taken_for_a_slip_only_if_it_is_like_a_node():
+    assert len(check("all,!mgs1", is_partial=True)) == 1
+    with pytest.raises(UsageError, match="Did you mean !node1"):
+        check("all,!ndoe1", is_partial=True)
