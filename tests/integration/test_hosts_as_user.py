@@ -1,5 +1,7 @@
 """A user's look at her job must do no harm, on nodes with logind's RemoveIPC, pam_slurm_adopt and OpenSSH 10."""
 
+import time
+
 import pytest
 
 from tests.integration.cleaning import ON_NODE1, job_variables, left, plant, serial
@@ -13,12 +15,14 @@ def logins_of_alice(cluster, host):
 
 
 def test_looking_costs_no_shared_memory_and_knocks_nowhere(cluster):
+    rubbish = plant(cluster, "orphan", "node1", env=job_variables("slurm", "9999"))
+    time.sleep(1)  # her job must start in a later second, or it could have started the orphan
     cluster.write("/etc/systemd/logind.conf.d/prompt.conf", "[Login]\nUserStopDelaySec=0\n", "node1", mode=0o644)
     cluster.run("systemctl restart systemd-logind", "node1")
     rank = "touch /dev/shm/data; echo ready; exec sleep 600"
     job = cluster.submit("slurm", f"srun --mpi=pmi2 sh -c '{rank}'", *ON_NODE1["slurm"])
     cluster.wait_for_output("slurm", job)
-    before = left(cluster)
+    before = left(cluster) - {rubbish}
 
     result = cluster.jobwarden("ranks", "--sample=0", user="alice")
     assert [(row["job"], row["host"], row["program"]) for row in result["ranks"]] == [(job, "node1", "sleep")]
@@ -27,7 +31,6 @@ def test_looking_costs_no_shared_memory_and_knocks_nowhere(cluster):
     assert "1 of 1" in cluster.run("jobwarden doctor", user="alice", check=False).stdout
     assert cluster.jobwarden("cleanup", "--dry-run", job, user="alice")["hosts"]["reached"] == ["node1"]
 
-    rubbish = plant(cluster, "orphan", "node1", env=job_variables("slurm", "9999"))
     cluster.jobwarden("cleanup", "--hosts", "node1", "9999", user="alice")
     assert rubbish not in left(cluster)
 
