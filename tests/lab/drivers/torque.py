@@ -3,7 +3,7 @@
 from . import pbs
 
 DELETE = "qdel"
-DELETE_ALL = "qselect -s HQRSW | xargs -r qdel -p"
+DELETE_ALL = "qselect -s EHQRTW | xargs -r qdel -p"
 REQUEUE = "qrerun"
 queue = pbs.queue
 
