@@ -152,7 +152,7 @@ def test_node_contradicts_a_listing_that_lacks_a_running_job(cluster, scheduler)
     else:
         wrong = cluster.temporary("/srv/bin/qstat", f'#!/bin/sh\n[ "$1" != -B ] || exec {real} "$@"')
     with wrong:
-        result = sweep(cluster, scheduler, "--trust-unproven")
+        result = sweep(cluster, scheduler, "--trust-unproven", status=1)
     if scheduler == "lsf":
         cluster.file("/srv/bin/bjobs.real").rename(cluster.file("/srv/bin/bjobs"))
 
