@@ -1,4 +1,4 @@
-"""A varied Torque queue under Maui. No weight depends on the time, so two looks at it give the same numbers."""
+"""A varied Torque queue under Maui. No weight of POLICY depends on the time, so two looks give the same numbers."""
 
 import re
 
@@ -53,15 +53,26 @@ def fill(cluster):
         cluster.run(" && ".join([*submissions, "qsub -l nodes=1:ppn=2,cput=600 <<<true", "qsub <<<true"]), user=user)
 
 
-def diagnose(cluster, rules):
-    """Restart Maui so that it ranks jobs and starts none, and return its `diagnose -p`."""
+def restart(cluster, policy, mode="TEST"):
+    """In TEST mode, Maui ranks jobs and starts none."""
     _stop(cluster)
     kept = ("SERVERHOST", "ADMIN1", "RMCFG", "RMPOLL", "SERVERPORT", "LOG")
     lines = [line for line in cluster.file(CONFIG).read_text().splitlines(keepends=True) if line.startswith(kept)]
-    cluster.write(CONFIG, "".join(lines) + "SERVERMODE TEST\n" + POLICY + RULES[rules], mode=0o644)
+    cluster.write(CONFIG, "".join(lines) + f"SERVERMODE {mode}\n" + policy, mode=0o644)
     cluster.run("rm -f /var/spool/maui/maui.ck*; $(dirname $(command -v diagnose))/../sbin/maui </dev/null &>/dev/null")
     # The first pass reads the jobs, and the next reads them again by slightly different rules.
-    wait_until(lambda: re.search(r"iteration +[2-9]", cluster.run("showstats -v", check=False).stdout), "Maui")
+    wait_until(lambda: iteration(cluster) >= 2, "Maui")
+
+
+def iteration(cluster):
+    """The number of Maui's present pass over the queue."""
+    found = re.search(r"iteration +(\d+)", cluster.run("showstats -v", check=False).stdout)
+    return int(found[1]) if found else 0
+
+
+def diagnose(cluster, rules):
+    """Maui's `diagnose -p` under POLICY and one of RULES."""
+    restart(cluster, POLICY + RULES[rules])
     return cluster.run("diagnose -p").stdout
 
 
