@@ -8,8 +8,10 @@ from tests.lab.cluster import wait_until
 
 SERVERS = ("openpbs", "torque")
 NODES = 2
-# On each of its nodes, the job leaves a process in a session of its own.
+# On each of its nodes, the job leaves a process in a session of its own. It shows no trace of its ssh: an epilog does
+# not know the job's other hosts, and spares what came from one with nothing but the job's variables.
 LEAKY = """variables=$(env | grep -E '^PBS_(JOBID|ENVIRONMENT|VERSION)=' | xargs)
+variables="-u SSH_CONNECTION -u SSH_CLIENT $variables"
 for node in $(uniq $PBS_NODEFILE); do ssh -n $node "env $variables setsid -f sleep {} &>/dev/null"; done
 echo ready; until [ -e ~/end.${{PBS_JOBID%%.*}} ]; do sleep 0.1; done"""
 OWN = "#!/bin/sh\ntouch /srv/own.ran\n"
