@@ -74,7 +74,7 @@ def test_controller_killed_at_each_step(cluster, bystanders):
 
 def test_node_cut_off_in_mid_reap(cluster, bystanders):
     deaf = 'trap "touch /tmp/warned" TERM; while :; do sleep 0.1; done'
-    cluster.run(f"setsid -f bash -c '{deaf}' &>/dev/null", "node2", "alice", job_variables("slurm", "7001"))
+    cluster.run(f"setsid -f bash -c '{deaf}' &>/dev/null", "node2", "bob", job_variables("slurm", "7001"))
     command = ["jobwarden", "cleanup", "--json", "--scheduler", "slurm", "--grace", "2", "7001"]
     keepalive = "ServerAliveInterval 1\nServerAliveCountMax 2\n"
     with cluster.temporary("/home/root/.ssh/config", keepalive, mode=0o600):
@@ -86,16 +86,16 @@ def test_node_cut_off_in_mid_reap(cluster, bystanders):
     assert "not verified gone" in result["msg"]
     assert '"signal": "TERM"' in cluster.file("/var/log/jobwarden/signals.jsonl", "node2").read_text()
     clean(cluster, "slurm", "7001")
-    assert left(cluster) == bystanders
+    assert (left(cluster), left(cluster, "bob")) == (bystanders, set())
 
 
 @pytest.mark.parametrize("skew", ["+ 86400", "- 86400"])
 def test_nodes_clock_does_not_matter(cluster, bystanders, skew):
     python = cluster.write("/srv/bin/skewed", SKEWED.format(skew))
-    young = plant(cluster, "young", env=job_variables("slurm", "7001"))
+    young = plant(cluster, "young", user="bob", env=job_variables("slurm", "7001"))
     assert not sweep(cluster, "slurm", "--python", python, "--min-age", "600")["changed"]
     clean(cluster, "slurm", "--python", python, cluster.start_mpi("slurm", LEAK, nodes=2))
-    assert left(cluster) == bystanders | {young}
+    assert (left(cluster), left(cluster, "bob")) == (bystanders, {young})
 
 
 def test_bounded_fork_storm(cluster, bystanders):

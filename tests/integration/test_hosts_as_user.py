@@ -16,7 +16,7 @@ def logins_of_alice(cluster, host):
 
 def test_looking_costs_no_shared_memory_and_knocks_nowhere(cluster):
     rubbish = plant(cluster, "orphan", "node1", env=job_variables("slurm", "9999"))
-    time.sleep(1)  # her job must start in a later second, or it could have started the orphan
+    time.sleep(1.1)  # her job must start in a later second, or it could have started the orphan
     cluster.write("/etc/systemd/logind.conf.d/prompt.conf", "[Login]\nUserStopDelaySec=0\n", "node1", mode=0o644)
     cluster.run("systemctl restart systemd-logind", "node1")
     rank = "touch /dev/shm/data; echo ready; exec sleep 600"

@@ -5,6 +5,7 @@ The rules themselves have tables in tests/unit/fronts. Here each kind meets a re
 
 import json
 import re
+import time
 
 import pytest
 
@@ -28,8 +29,9 @@ def orphans(cluster):
 
 
 def test_no_slip_destroys_anything(cluster):
-    job = serial(cluster, "slurm")
     orphans(cluster)
+    time.sleep(1.1)  # her job must start in a later second, or it could have started the orphans
+    job = serial(cluster, "slurm")
     before = left(cluster)
     precious = cluster.write("/tmp/precious", "as it was")
     foreign = f"{PLAIN}[all:vars]\nreport={precious}\nhtml={precious}\nmin_age=0\nstrays=kill\nall_jobs=true\n"

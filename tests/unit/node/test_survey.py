@@ -92,7 +92,8 @@ def test_person_whose_uid_is_also_a_containers_sub_uid_keeps_her_processes(add, 
     assert [process.uid for process in survey().processes] == [100001, 2001]
 
 
-def test_health_check_reads_no_worker_of_a_supervised_job_unless_it_is_in_state_d(add):
+def test_health_check_reads_no_worker_of_a_supervised_job_unless_it_is_in_state_d(add, monkeypatch):
+    monkeypatch.setattr(os, "getpid", lambda: 99)  # in a pid namespace, ours may be one of those below
     add(10, b"slurmstepd")
     add(11, b"script", parent=10)
     add(12, b"launcher", parent=11)
