@@ -9,7 +9,7 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils import text
 from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers import report
 
 COMMAND = "/opt/software/2024/intel/openfoam-11/platforms/linux64GccDPInt32Opt/bin/simpleFoam -parallel -case cavity"
-WHY = "only variables tie it to the job, and its ssh did not come from one of the job's hosts"
+WHY = "only variables tie it to the job, and its ssh is not known to be from one of the job's hosts"
 SWEEP = ("JOB", "USER", "HOSTS", "PROCS", "CPU", "MEMORY", "GPUS", "RESULT", "COMMAND", "WHY")
 ROWS = [
     (

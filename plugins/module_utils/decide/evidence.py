@@ -65,7 +65,7 @@ class Protection(str, enum.Enum):
     TERMINAL_SESSION = "its ssh session had a terminal"
     LIVE_LOGIN = "a live login of its owner's could have made its ssh connection"
     ANOTHERS_SSH = "its ssh is still open, and the job does not hold it"
-    PERSONS_SSH = "only variables tie it to the job, and its ssh did not come from one of the job's hosts"
+    PERSONS_SSH = "only variables tie it to the job, and its ssh is not known to be from one of the job's hosts"
     AFTER_THE_JOB = "only variables tie it to the job, and it started after the job had ended"
     LIVE_JOB = "only variables tie it to the job, and a live job of its owner's could have started it"
 
