@@ -28,6 +28,14 @@ def stand_ins(lab):
             lab.file(f"/srv/{scheduler}/{command}").symlink_to("/srv/stand_in.py")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def logouts_keep_shared_memory(lab):
+    """As doctor advises. Otherwise a user cannot visit a node that runs a Grid Engine job of hers."""
+    if lab.release == "current":
+        for host in ("head", *lab.nodes):
+            lab.run("echo RemoveIPC=no >>/etc/systemd/logind.conf; systemctl restart systemd-logind", host)
+
+
 class Desk:
     """Alice, at one scheduler."""
 

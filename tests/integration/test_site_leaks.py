@@ -48,6 +48,8 @@ def survivors(cluster, user, case):
 def leaking(cluster, cases):
     """Run a case as each user, side by side, and return those that outlive a plain delete."""
     running = dict(zip(USERS, cases))
+    if "gpg-agent" in running.values():  # it would put its socket in an earlier login's directory, and go with that
+        wait_until(lambda: not any(cluster.file("/run/user", "node1").glob("200?")), "logind to forget the users")
     jobs = {user: cluster.submit("slurm", CASES[case][0], nodes=2, user=user) for user, case in running.items()}
     for user, job in jobs.items():
         cluster.wait_for_output("slurm", job, times=CASES[running[user]][1], user=user)

@@ -44,8 +44,9 @@ def test_live_step_daemon_outranks_a_listing_that_denies_its_job(cluster):
     cluster.start_mpi("slurm", LEAK)
     before = left(cluster)
     with cluster.temporary("/srv/bin/squeue", "#!/bin/sh\n"):
-        for hosts in ("node[1-4]", "node3"):
-            assert not sweep(cluster, "slurm", "--hosts", hosts, "--strays", "kill", status=1)["changed"]
+        # A step daemon fails the sweep of its own host. Only the current cluster has one on each of a job's nodes.
+        for hosts, status in (("node[1-4]", 1), ("node3", int(cluster.release == "current"))):
+            assert not sweep(cluster, "slurm", "--hosts", hosts, "--strays", "kill", status=status)["changed"]
     assert left(cluster) == before
 
 

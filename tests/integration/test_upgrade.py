@@ -66,6 +66,7 @@ def upgrade_after_use(cluster):
     assert ranks(cluster, "bob")
     assert any(cluster.file("/var/lib/jobwarden/surveys").glob("*.json"))
     submitted = json.loads(cluster.run(SUBMIT, user="alice").stdout)
+    wait_until(lambda: cluster.processes(matching="^/bin/sleep 600"), "that job to hold its node")
     waiting = cluster.submit("slurm", "true", "--exclusive", nodes=2)
     cluster.run([JOBWARDEN, "priority", "--save", "/var/lib/jobwarden/queue.json"])
     cluster.delete("slurm", waiting)
