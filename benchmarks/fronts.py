@@ -41,6 +41,9 @@ COMMANDS = {
         "jobwarden ranks",
         "pps",
         "jobwarden doctor",
+        "jobwarden node node1 --sample 0",
+        "jobwarden history",
+        "jobwarden leaks",
     ],
     "ansible-playbook /tmp/debug.yml": [
         "ansible-playbook cleanup_job.yml -C -e job=1",
@@ -54,6 +57,9 @@ COMMANDS = {
         "ansible-playbook /tmp/queue_info.yml",
         "ansible-playbook /tmp/category_info.yml",
         "ansible-playbook /tmp/scheduler_config.yml",
+        "ansible-playbook /tmp/node_info.yml",
+        "ansible-playbook /tmp/history_info.yml",
+        "ansible-playbook /tmp/leak_info.yml",
     ],
     "ansible-playbook /tmp/ping.yml -i node1,": ["ansible-playbook /tmp/job_processes.yml -i node1,"],
 }
@@ -66,6 +72,9 @@ TASKS = {
     "jobwarden.hpc.queue_info": ("localhost", {}),
     "jobwarden.hpc.category_info": ("localhost", {}),
     "jobwarden.hpc.scheduler_config": ("localhost", {"settings": {"weight_waiting_time": 0}}),
+    "jobwarden.hpc.node_info": ("localhost", {"host": "node1", "sample": 0}),
+    "jobwarden.hpc.history_info": ("localhost", {}),
+    "jobwarden.hpc.leak_info": ("localhost", {}),
     "jobwarden.hpc.job_processes": ("node1", {"job": "2"}),
 }
 
