@@ -70,6 +70,8 @@ class Client:
             self._unsent = self._unsent[os.write(self._input, self._unsent) :]
         except BrokenPipeError:
             return False
+        if not self._unsent:
+            self._unsent = memoryview(b"")  # an empty slice would keep the whole program, for each open session
         return bool(self._unsent)
 
     def _read_errors(self) -> bool:
