@@ -48,7 +48,7 @@ def choose(request: Request, observation: Observation, traced: Trace, rules: Rul
     supervised, starting, doubtful = set(), set(), set()
     for selection, runs in related:
         listing = Listing(selection.rows)
-        for run in runs.keys() - all_targets.keys():
+        for run in [run for run in runs if run not in all_targets]:  # a set difference would go over every target
             if _is_selected_and_over(run, selection, listing):
                 supervised.add(run)
             if _is_starting(listing.find(run), runs[run], observation.snapshots):
