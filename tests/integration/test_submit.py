@@ -139,6 +139,7 @@ def test_job_of_which_there_is_no_trace_is_not_a_success(cluster, scheduler):
 
 def test_wait_reports_a_job_that_was_submitted_by_hand(cluster, scheduler):
     job = cluster.submit(scheduler, "exit 7")
+    wait_until(lambda: job not in cluster.queue(scheduler), "it to end before we look")
 
     assert finish(cluster, scheduler, job, status=1)["exit_status"] == 7
 

@@ -79,7 +79,9 @@ class Trail:
     def expects_accounts(self) -> bool:
         """Whether they are worth waiting for: nothing else can tell, or the job may have run out of time."""
         if not self.receipt:
-            return bool(self.last) and not self.is_certain()
+            # Grid Engine forgets a job at once, so a short one may have gone before we first looked.
+            may_have_run = self.last is not None or self.scheduler.accounts_delay > 0
+            return may_have_run and not self.is_certain()
         overdue = 0 < self.receipt.walltime <= time.time() - self.receipt.submitted
         return overdue and Ending(Outcome.KILLED) in self.endings().values()
 
