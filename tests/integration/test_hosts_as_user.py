@@ -1,7 +1,5 @@
 """A user's look at her job must do no harm, on nodes with logind's RemoveIPC, pam_slurm_adopt and OpenSSH 10."""
 
-import time
-
 import pytest
 
 from tests.integration.cleaning import ON_NODE1, job_variables, left, plant, serial
@@ -16,7 +14,6 @@ def logins_of_alice(cluster, host):
 
 def test_looking_costs_no_shared_memory_and_knocks_nowhere(cluster):
     rubbish = plant(cluster, "orphan", "node1", env=job_variables("slurm", "9999"))
-    time.sleep(1.1)  # her job must start in a later second, or it could have started the orphan
     cluster.write("/etc/systemd/logind.conf.d/prompt.conf", "[Login]\nUserStopDelaySec=0\n", "node1", mode=0o644)
     cluster.run("systemctl restart systemd-logind", "node1")
     rank = "touch /dev/shm/data; echo ready; exec sleep 600"

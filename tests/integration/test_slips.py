@@ -5,7 +5,6 @@ The rules themselves have tables in tests/unit/fronts. Here each kind meets a re
 
 import json
 import re
-import time
 
 import pytest
 
@@ -30,7 +29,6 @@ def orphans(cluster):
 
 def test_no_slip_destroys_anything(cluster):
     orphans(cluster)
-    time.sleep(1.1)  # her job must start in a later second, or it could have started the orphans
     job = serial(cluster, "slurm")
     before = left(cluster)
     precious = cluster.write("/tmp/precious", "as it was")

@@ -84,6 +84,7 @@ class Cluster:
             **{f"LAB_{name.upper()}": value for name, value in settings.items()},
         }
         self.spawned = []
+        self.planted_at = 0.0  # when a user was last given variables of a test's choosing, such as a job's
 
     def __enter__(self):
         subprocess.run([LAB, "up", str(len(self.nodes))], env=self.env, check=True, stdout=subprocess.DEVNULL)
@@ -127,6 +128,8 @@ class Cluster:
             errors="surrogateescape",
             timeout=timeout * PATIENCE,
         )
+        if env and user != "root":
+            self.planted_at = time.time()
         assert not check or done.returncode == 0, f"{command}: exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         return done
 
@@ -202,6 +205,8 @@ class Cluster:
 
     def submit(self, scheduler, script, *options, nodes=1, user="alice", pe="loose"):
         """Submit lines of bash and return the job's id. Its output goes to the file that `output` reads."""
+        # Schedulers count in whole seconds, so a job of the same second could have started what was planted.
+        time.sleep(max(0, int(self.planted_at + 0.5) + 1 - time.time()))
         command = _driver(scheduler).submit_command(options, nodes, pe)
         return re.search(r"\d+", self.run(command, user=user, stdin=f"#!/bin/bash\n{script}\n").stdout)[0]
 

@@ -49,7 +49,7 @@ CASES = {
     "an older login on the source": ({"source": NODE1}, {"node1": LOGIN}, "a live login"),
     "it had a terminal": ({"source": NODE1, "env": {"SSH_TTY": "/dev/pts/1"}}, {}, "had a terminal"),
     "a multiplexer": ({"source": NODE1, "command": "tmux"}, {}, "multiplexer"),
-    "variables in an ssh from outside": ({"source": OUTSIDE, "env": variables(JOB)}, {}, "did not come from"),
+    "variables in an ssh from outside": ({"source": OUTSIDE, "env": variables(JOB)}, {}, "not known to be"),
     "variables after the job": ({"source": NODE1, "born": LATER, "env": variables(JOB)}, {}, "after the job had ended"),
     "variables in a later job's ssh": (
         {"source": NODE1, "born": LATER, "env": variables(JOB)},
