@@ -20,6 +20,7 @@ NAMES_THE_JOB = b"SLURM_JOB_ID=7\0TOKEN=secret\0SLURM_JOBID=7\0"
 def add(tmp_path, monkeypatch):
     monkeypatch.setattr(proc, "ROOT", str(tmp_path))
     monkeypatch.setattr(timed_reads, "PATIENCE", 0.2)
+    monkeypatch.setattr(os, "getpid", lambda: 99_999)  # in a pid namespace, ours may be one of the made-up pids
     (tmp_path / "sys/kernel/random").mkdir(parents=True)
     (tmp_path / "sys/kernel/random/boot_id").write_text("boot\n")
     (tmp_path / "loadavg").write_text("0 0 0 1/1 1\n")
@@ -92,8 +93,7 @@ def test_person_whose_uid_is_also_a_containers_sub_uid_keeps_her_processes(add, 
     assert [process.uid for process in survey().processes] == [100001, 2001]
 
 
-def test_health_check_reads_no_worker_of_a_supervised_job_unless_it_is_in_state_d(add, monkeypatch):
-    monkeypatch.setattr(os, "getpid", lambda: 99)  # in a pid namespace, ours may be one of those below
+def test_health_check_reads_no_worker_of_a_supervised_job_unless_it_is_in_state_d(add):
     add(10, b"slurmstepd")
     add(11, b"script", parent=10)
     add(12, b"launcher", parent=11)
