@@ -6,11 +6,11 @@ The node resolves the addresses itself. A controller may not know the cluster's 
 
 from __future__ import annotations
 
-import ipaddress
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..decide.origins import spelled_as_a_survey_does
 from ..node import head_operations, proc, settings
 
 
@@ -40,7 +40,6 @@ def with_protections(files: Mapping[str, str], groups: Sequence[Mapping[str, Any
 
 
 def _leads_here(names: Sequence[str]) -> bool:
-    found = {address.partition("%")[0] for some in head_operations.addresses(names).values() for address in some}
-    # The kernel spells an IPv6 address as 32 hexadecimal digits.
-    spelled = {ipaddress.ip_address(address).packed.hex() if ":" in address else address for address in found}
-    return not spelled.isdisjoint(proc.addresses())
+    resolved = head_operations.addresses(names).values()
+    found = {spelled_as_a_survey_does(address) for some in resolved for address in some}
+    return not found.isdisjoint(proc.addresses())
