@@ -90,7 +90,7 @@ def command(python: str) -> str:
 
 
 def program(with_source: bool = False) -> bytes:
-    """What a handler must be sent before its first request. The source doubles it, and most hosts need none."""
+    """What a handler must be sent before its first request. Most hosts do not need the source."""
     blobs = [_bytecode(), _source() if with_source else b""]
     constants = f"SIZES, MAGIC, SEND_SOURCE = {[list(map(len, blobs)), importlib.util.MAGIC_NUMBER, _SEND_SOURCE]!r}"
     return b"".join([repr(constants + _LOADER).encode(), b"\n", *blobs])
