@@ -3,15 +3,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import fcntl
 import os
 import re
 import shutil
 import signal
+import socket
+import struct
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -79,10 +80,10 @@ def _trace(stat: proc.Stat, debugger: str, seconds: float) -> Stack:
     options, frame = (_GDB, _GDB_FRAME) if tool == "gdb" else (_EU_STACK, _EU_STACK_FRAME)
     # timeout keeps the deadline even if we are killed.
     argv = ["timeout", "--signal=KILL", f"{seconds:.1f}", debugger, *options, str(stat.pid)]
-    with _continued_at_last_close(stat) as pipe:
-        output, complaint = _run(argv, _credentials(stat), pipe, seconds)
+    with _continuing_at_last_close(stat) as held:
+        output, complaint = _run(argv, _credentials(stat), held.fileno(), seconds)
         if complaint is not None and not _is_stopped(stat.pid):
-            _disarm(pipe)
+            _disarm(held)
     if frames := frame.findall(output):
         return Stack(tool, [(function[:500], source[:500]) for function, source in frames])
     if complaint is None:
@@ -91,7 +92,7 @@ def _trace(stat: proc.Stat, debugger: str, seconds: float) -> Stack:
     return _wait_channel(stat, f"{tool} said: {words[:200] or 'nothing'}")
 
 
-def _run(argv: list[str], credentials: dict[str, Any], keep: Sequence[int], seconds: float) -> tuple[str, str | None]:
+def _run(argv: list[str], credentials: dict[str, Any], keep: int, seconds: float) -> tuple[str, str | None]:
     """What the debugger printed, and its complaints; None for those if it was killed."""
     child = subprocess.Popen(
         argv,
@@ -101,7 +102,7 @@ def _run(argv: list[str], credentials: dict[str, Any], keep: Sequence[int], seco
         env={"PATH": os.defpath, "LC_ALL": "C", "HOME": "/nonexistent"},  # and so no debuginfod server is asked
         cwd="/",
         start_new_session=True,
-        pass_fds=keep,
+        pass_fds=[keep],
         **credentials,
     )
     try:
@@ -134,26 +135,26 @@ def _is_stopped(pid: int) -> bool:
     return bool(stat and stat.state == "T")
 
 
-@contextlib.contextmanager
-def _continued_at_last_close(stat: proc.Stat) -> Iterator[Sequence[int]]:
-    """A pipe that makes the kernel send SIGCONT to the rank once we and the debugger have both closed it.
+def _continuing_at_last_close(stat: proc.Stat) -> socket.socket:
+    """A socket that makes the kernel send SIGCONT to the rank once we and the debugger have both closed it.
 
     A debugger attaches with SIGSTOP, and one that dies at the wrong moment leaves that in force. No handler of ours
     could mend that after a SIGKILL, but a dying process closes its files. A rank that is stopped already stays so.
+
+    The signal comes from the other end of the pair, which has to be open still. If processes held that end too, two
+    of them that died together could close both ends at once. So it lies as an unread message in this end, and the
+    kernel drops that message only after it has signalled.
     """
-    ends = os.pipe()
-    try:
+    held, signalling = socket.socketpair()
+    with signalling:
+        signalling.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", signalling.fileno()))])
         if stat.state not in "Tt":
-            for end in ends:  # whichever closes first, the other one signals
-                fcntl.fcntl(end, fcntl.F_SETOWN, stat.pid)
-                fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGCONT)
-                fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
-        yield ends
-    finally:
-        for end in ends:
-            os.close(end)
+            fcntl.fcntl(signalling, fcntl.F_SETOWN, stat.pid)
+            fcntl.fcntl(signalling, fcntl.F_SETSIG, signal.SIGCONT)
+            fcntl.fcntl(signalling, fcntl.F_SETFL, os.O_ASYNC)
+    return held
 
 
-def _disarm(pipe: Sequence[int]) -> None:
-    for end in pipe:
-        fcntl.fcntl(end, fcntl.F_SETFL, 0)
+def _disarm(held: socket.socket) -> None:
+    """Reading the message closes the end that would signal."""
+    held.recv(1, socket.MSG_DONTWAIT)
