@@ -53,7 +53,7 @@ def test_process_that_hangs_as_it_exits_is_named_until_the_server_is_back(cluste
             wait_until(lambda: job not in cluster.queue("slurm"), "the job to leave the queue")
             assert_named(swept(), job, writer)
             assert_named(clean(cluster, "slurm", *PATIENT, job, status=1), job, writer)
-        wait_until(lambda: not left(cluster), "its exit to finish")
+        wait_until(lambda: not cluster.file(f"/proc/{writer.pid}", writer.host).exists(), "its exit to finish")
         wait_until(lambda: not cluster.processes("root", rf"slurmstepd: \[{job}\."), "its step daemon to exit")
         result = clean(cluster, "slurm", *PATIENT, job)
         assert (result["stuck_processes"], "No leftovers" in result["summary"]) == ([], True)

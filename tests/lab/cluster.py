@@ -20,6 +20,7 @@ UIDS = {"root": 0, "alice": 2001, "bob": 2002, "carol": 2003}
 PATIENCE = int(os.environ.get("LAB_PATIENCE", 1))  # more in the emulated guest
 RELEASES = ("current", "classic")
 SCHEDULERS = ("gridengine", "slurm")
+PF_EXITING = 4  # among the flags of a thread's `stat`
 
 
 @dataclass(frozen=True, order=True)
@@ -46,6 +47,30 @@ def wait_until(condition, what, seconds=60):
 def _user_of(directory):
     """The effective uid of the process in a directory of /proc, or its real uid if it runs setuid root."""
     return directory.stat().st_uid or int(re.search(rb"(?m)^Uid:\t(\d+)", (directory / "status").read_bytes())[1])
+
+
+def _command_of(directory):
+    """The command line of the process in a directory of /proc, or None if the process is exiting or dead.
+
+    A process loses its command line as it exits, well before it is a zombie, and no pattern could tell whose it was.
+    One whose main thread has exited has none either, and shows as a zombie while its other threads run.
+    """
+    if command := (directory / "cmdline").read_text(errors="replace"):
+        return command.replace("\0", " ").strip()
+    for thread in (directory / "task").iterdir():
+        with contextlib.suppress(OSError):
+            if command := (thread / "cmdline").read_text(errors="replace"):
+                return command.replace("\0", " ").strip()
+            if not int(_stat_of(thread)[6]) & PF_EXITING:
+                return ""  # it is in the middle of an exec
+    return None
+
+
+def _stat_of(directory):
+    """The fields of a `stat` file, from the state on."""
+    if fields := (directory / "stat").read_bytes().rpartition(b") ")[2].split():
+        return fields
+    raise ProcessLookupError(directory)
 
 
 def _is_user_manager(directory):
@@ -188,10 +213,8 @@ class Cluster:
             for directory in self.file("/proc", host).glob("[0-9]*"):
                 with contextlib.suppress(OSError):
                     if _user_of(directory) == UIDS[user] and (managers or not _is_user_manager(directory)):
-                        stat = (directory / "stat").read_bytes().rpartition(b") ")[2].split()
-                        command = (directory / "cmdline").read_text(errors="replace").replace("\0", " ").strip()
-                        # A process whose main thread has exited shows as a zombie while its other threads run.
-                        if stat and (stat[0] not in b"ZX" or int(stat[17]) > 1) and re.search(matching, command):
+                        stat, command = _stat_of(directory), _command_of(directory)
+                        if command is not None and re.search(matching, command):
                             found.add(Process(host, int(directory.name), int(stat[19]), command, int(stat[2])))
         return found
 
