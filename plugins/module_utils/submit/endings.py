@@ -29,6 +29,7 @@ class Trail:
         self._told: dict[object, Ending] = {}  # by task
         self._seen: set[object] = set()
         self._whole = True
+        self._was_listed = False
 
     def observe(self, family: Sequence[Job]) -> None:
         rows = [job for job in family if self.selector.covers(job)]
@@ -38,6 +39,7 @@ class Trail:
             # Tasks that ended before we first looked may have failed.
             whole_array = rows[0].tasks and not self.selector.tasks and self.selector.number == rows[0].number
             self._whole = bool(self.receipt) or not whole_array or self.scheduler.lists_every_task(family)
+        self._was_listed |= bool(rows)
         self.alive = [job for job in rows if job.alive]
         self._take(rows)
 
@@ -74,7 +76,15 @@ class Trail:
     def is_certain(self) -> bool:
         """Whether neither the accounts nor a slow file server could add to it."""
         endings = self.endings().values()
-        return bool(endings) and all(each and each not in _VAGUE for each in endings)
+        return bool(endings) and all(each and each not in _VAGUE for each in endings) and not self._may_lack_tasks()
+
+    def _may_lack_tasks(self) -> bool:
+        """Whether only late accounts know of this array. They do not say how many tasks it had."""
+        if self.receipt or self._was_listed or not self.scheduler.accounts_delay:
+            return False
+        if self.selector.tasks:
+            return len(self._seen) < sum(map(len, self.selector.tasks))
+        return any(isinstance(task, int) for task in self._seen)
 
     def expects_accounts(self) -> bool:
         """Whether they are worth waiting for: nothing else can tell, or the job may have run out of time."""

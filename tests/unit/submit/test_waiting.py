@@ -6,6 +6,7 @@ import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import SchedulerError
 from ansible_collections.jobwarden.hpc.plugins.module_utils.node import storage
 from ansible_collections.jobwarden.hpc.plugins.module_utils.node.commands import Output
+from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.gridengine import qacct
 from ansible_collections.jobwarden.hpc.plugins.module_utils.submit import receipts, waiting
 
 from tests.unit.scripted import scripted
@@ -114,3 +115,27 @@ def test_success_of_an_earlier_job_with_the_same_id_does_not_count(tmp_path):
     submitted(tmp_path, when=time.time() - 86400, exit_status=0)
 
     assert waiting.wait(scripted("lsf", {"bjobs": [listing("RUN"), listing()]}), ["1"])["state"] == "unknown"
+
+
+@pytest.mark.parametrize(("job", "reads"), [("7", 5), ("7.1-3", 2)])
+def test_array_that_had_left_the_queue_is_judged_only_once_all_of_its_accounts_must_be_there(monkeypatch, job, reads):
+    def account(task, status):
+        return f"=====\njobname x\nowner alice\njobnumber 7\ntaskid {task}\nfailed 0\nexit_status {status}\n"
+
+    early, asked = account(1, 0) + account(2, 0), []
+
+    def history(selectors):
+        asked.append(selectors)
+        return qacct.parse(early if len(asked) == 1 else early + account(3, 1))
+
+    engine = scripted("gridengine")
+    for listing_method in ("jobs", "describe", "poll"):
+        monkeypatch.setattr(engine, listing_method, lambda *_: [])
+    monkeypatch.setattr(engine, "history", history)
+
+    result = waiting.wait(engine, [job])
+
+    assert (result["msg"], len(asked)) == (
+        f"job {job}: failed, exit status 1 (1 of 3 tasks: task 3 failed with exit status 1)",
+        reads,
+    )
