@@ -239,6 +239,17 @@ def test_users_cleanup_logs_in_where_her_other_job_cannot_be_entered_after_all(
     assert [type(error) for error in fleet.failures.values()] == ([] if logs_in else [HostError])
 
 
+def test_order_to_signal_that_failed_inside_a_job_is_not_sent_again_by_ssh(monkeypatch):
+    engine = scripted("gridengine", {"qconf -sel": "n1\n", "loginctl": "RemoveIPC=no\n"})
+    engine.head.facts = engine.head.facts._replace(uid=2001)
+    monkeypatch.setattr(guest, "is_this_host", lambda host: True)
+    engine.access = lambda ending: guest.Access({"n1": ["sh", "-c", "echo srun: task 0: Terminated >&2; exit 143"]})
+    fleet = Fleet(Network())
+    fleet.use(engine)
+    fleet.spare_other_jobs()
+    assert (fleet.ask({"n1": {"operation": "reap"}}), list(fleet.failures)) == ({}, ["n1"])
+
+
 class OnThisMachine(SessionTransport):
     def open(self, host, end):
         return Client(host, ["sh", "-c", wire.command(sys.executable)])

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 DEADLINE = 30
 FANOUT = 64
 _ACTIVITIES = {"survey": "surveying", "wait_for_exit": "letting the job use its notice", "reap": "ending processes"}
+# These are never sent twice: a call that failed may have sent signals, of which a second reply would say nothing.
+_SIGNALLING = ("reap", "interrupt")
 
 
 class NodeSource(Protocol):
@@ -211,14 +213,16 @@ class Fleet:
         left_out = self.off.union(self.closed, self.failures, self.down)
         requests = {host: request for host, request in requests.items() if host not in left_out}
         self.asked.update(requests)
-        activity = _ACTIVITIES.get(str(next(iter(requests.values()), {}).get("operation")), "asking")
+        operation = str(next(iter(requests.values()), {}).get("operation"))
+        activity = _ACTIVITIES.get(operation, "asking")
 
         def tell(done: int) -> None:
             self.progress(f"{activity}: {done} of {len(requests)} hosts")
 
         tell(0)
         replies, failures = call_all(self._router, requests, self.deadline + working, self.fanout, receive, tell)
-        if again := {host: requests[host] for host in self._fall_back(failures)}:
+        again = {host: requests[host] for host in self._fall_back(failures)}
+        if again and operation not in _SIGNALLING:
             more, failed_again = call_all(self._router, again, self.deadline + working, self.fanout, receive, tell)
             replies.update(more)
             failures = {host: error for host, error in {**failures, **failed_again}.items() if host not in more}
