@@ -7,7 +7,6 @@ None of this costs anything unless a survey shows a process that firm evidence d
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ..decide import origins
@@ -74,15 +73,6 @@ class Explainer:
                 runs.update(filter(self._is_ours, birth.found.runs))
         runs.difference_update(held.run for held in self.runs if not held.is_over)
         return {run.job for run in runs} - self.job_history.accounted_numbers
-
-    def wait_for_accounts(self) -> bool:
-        """Grid Engine forgets a job at once and writes its accounts later. Returns whether they have brought news."""
-        history, end = self.job_history, time.monotonic() + self.scheduler.accounts_delay
-        while (missing := self.undated - history.accounted_numbers) and history.has_accounts and time.monotonic() < end:
-            self.fleet.progress("waiting for the scheduler's accounts")
-            time.sleep(1)
-            history.accounted_by_number(sorted(missing))
-        return missing != self.undated
 
     def with_ends(self, targets: Mapping[Subject, Target]) -> dict[Subject, Target]:
         """Each target with the time by which it is known to have been over."""

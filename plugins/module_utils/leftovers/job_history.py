@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -58,13 +59,13 @@ class JobHistory:
 
     def recorded(self, times: Iterable[tuple[int, float]] = (), numbers: Iterable[str] = ()) -> list[HeldRun]:
         """The recorded runs that each uid had going at each time, and those of these job numbers."""
-        rounded = sorted({(uid, round(time)) for uid, time in times})
+        rounded = sorted({(uid, round(when)) for uid, when in times})
         try:
             reply = self.head.call("look_up_runs", cluster=self.cluster, times=rounded, numbers=sorted(set(numbers)))
         except HostError as error:
             self.notes.append(f"{error}.")
             return []
-        self.seen_over.update({Run(self.scheduler.name, job, task): time for job, task, time in reply["seen_over"]})
+        self.seen_over.update({Run(self.scheduler.name, job, task): when for job, task, when in reply["seen_over"]})
         return [self._from_row(row) for row in reply["runs"]]
 
     def _from_row(self, row: dict[str, Any]) -> HeldRun:
@@ -86,11 +87,20 @@ class JobHistory:
         self.accounted_numbers.update(number for held in runs for number in (held.number, held.run.job))
         return runs
 
+    def wait_for_accounts(self, numbers: set[str]) -> bool:
+        """Grid Engine forgets a job at once and writes its accounts later. Returns whether they have any of these."""
+        end = time.monotonic() + self.scheduler.accounts_delay
+        while (missing := numbers - self.accounted_numbers) and self.has_accounts and time.monotonic() < end:
+            self.fleet.progress("waiting for the scheduler's accounts")
+            time.sleep(1)
+            self.accounted_by_number(sorted(missing))
+        return missing != numbers
+
     def accounted_by_time(self, times: Collection[tuple[int, float]]) -> list[HeldRun]:
         """The same for the runs that each uid had going around these times. It takes one question for all."""
         if not times:
             return []
-        uids, moments = {uid for uid, _ in times}, [time for _, time in times]
+        uids, moments = {uid for uid, _ in times}, [when for _, when in times]
         owner = self.head.users(*uids)[min(uids)] if len(uids) == 1 else None
         return [run for run in self._accounted(min(moments) - 2, max(moments) + 2, owner, ()) if run.uid in uids]
 

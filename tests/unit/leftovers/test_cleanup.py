@@ -358,13 +358,31 @@ def test_dry_run_shows_the_delete_that_would_be_refused(fleet, monkeypatch):
     assert (fleet.deletes, fleet.log, fleet.signalled()) == ([], [], set())
 
 
-@pytest.mark.parametrize("rows", [[], [ended()]], ids=["forgotten", "listed as ended"])
-@pytest.mark.parametrize("has_leftover", [False, True])
-def test_supervisor_that_is_just_exiting_fails_the_cleanup_only_if_it_hid_a_leftover(fleet, rows, has_leftover):
-    fleet.rows = rows
+@pytest.fixture
+def exiting_supervisor(fleet):
+    """Job 7's step daemon on node1 exits just after the first survey."""
     fleet[1].lone_supervisor()
     (supervisor,) = fleet[1].supervisions
     fleet[1].after_survey = lambda: supervisor in fleet[1].stats and fleet[1].remove(supervisor)
-    if has_leftover:
-        fleet[2].add("worker", env=variables(JOB))
-    assert fleet.clean("7", leftovers_only=True)["failed"] == has_leftover
+
+
+@pytest.mark.parametrize("rows", [[], [ended()]], ids=["forgotten", "listed as ended"])
+def test_job_is_cleaned_once_its_supervisor_has_exited(fleet, exiting_supervisor, rows):
+    fleet.rows = rows
+    worker = fleet[2].add("worker", env=variables(JOB))
+    result = fleet.clean("7", leftovers_only=True)
+    assert (result["failed"], why(result, "node2", worker)[0]) == (False, "ended")
+
+
+def test_exiting_supervisor_hides_no_process_that_stays(fleet, exiting_supervisor):
+    fleet.rows = [ended()]
+    fleet[2].add("worker")
+    result = fleet.clean("7", leftovers_only=True)
+    assert (result["failed"], result["summary"]) == (False, "Nothing changed. Left alive on node[1-2]: 1 stray.")
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_exiting_supervisor_fails_nothing_beside_another_jobs_leftover(fleet, exiting_supervisor, dry_run):
+    fleet.rows = [ended(), ended(OTHER)]
+    fleet[1].add("worker", env=variables(OTHER))
+    assert not fleet.clean("7", "8", leftovers_only=True, dry_run=dry_run)["failed"]

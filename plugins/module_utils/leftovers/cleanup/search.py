@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 
 from ...decide.history import HeldRun
@@ -134,6 +133,11 @@ class Search:
         over = {each.selector.number for each in self.selections if not (self.options.leftovers_only and each.alive)}
         self.observation = with_files_of(self.observation, [each for each in self.surveys if each.number in over])
 
+    def observe_again(self) -> None:
+        """The same, on the hosts that were surveyed already too."""
+        self.visited.clear()
+        self.observe()
+
     def explained(self) -> tuple[Observation, Trace]:
         """The observation with what the births of its processes say, and its trace."""
         self._tell_explainer()
@@ -155,23 +159,15 @@ class Search:
         explainer.reads_sources = self.options.hosts is not None
 
     def _wait_for_accounts(self) -> bool:
-        """Grid Engine forgets a job at once and writes its accounts later. Returns whether they have brought news."""
-        end = time.monotonic() + self.scheduler.accounts_delay
-        needs_history = self.explainer.undated or any(
-            not each.found.evidence for each in self.explainer.without_history
-        )
-        unknown = self._unknown_jobs()
-        while (
-            needs_history
-            and self._unknown_jobs()
-            and self.explainer.job_history.has_accounts
-            and time.monotonic() < end
-        ):
-            self.fleet.progress("waiting for the scheduler's accounts")
-            time.sleep(1)
-            self._look_up_forgotten_jobs()
-            self._select()
-        return self._unknown_jobs() != unknown
+        """For the jobs that nothing knows yet, if a verdict hangs on their times. Returns whether there is news."""
+        explainer = self.explainer
+        if not explainer.undated and all(each.found.evidence for each in explainer.without_history):
+            return False
+        if not explainer.job_history.wait_for_accounts({each.number for each in self._unknown_jobs()}):
+            return False
+        self._look_up_forgotten_jobs()
+        self._select()
+        return True
 
     def _unknown_jobs(self) -> list[Selector]:
         return [each.selector for each in self.selections if not (each.family or each.selector.number in self.past)]
@@ -185,9 +181,8 @@ class Search:
         if self.options.hosts is not None or all(map(self._is_vouched_for, by_record)):
             return False
         self.distrusts_the_past = True
-        self.visited.clear()
         self._select()
-        self.observe()
+        self.observe_again()
         return True
 
     def _is_vouched_for(self, selection: Selection) -> bool:

@@ -5,13 +5,12 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ...decide.evidence import Protection
 from ...decide.plan import Plan, decide
 from ...decide.rules import HostRules, Rules
-from ...decide.runs import Run
 from ...decide.snapshot import Identity, Process
 from ...decide.verdicts import Verdict
 from ...errors import JobwardenError
@@ -72,6 +71,9 @@ class _Cleanup:
         self.fleet.spare_other_jobs(() if self.options.dry_run else {job.run for job in self._running()})
         self.search.observe()
         self._decide()
+        if self._wait_for_ending_jobs():
+            self.search.observe_again()
+            self._decide()
         if (
             not any(each.evidence for some in self.plan.findings.values() for each in some)
             and self.search.search_everywhere()
@@ -141,6 +143,16 @@ class _Cleanup:
         if doubtful := self.subjects.doubtful:
             listed = self.scheduler.jobs([self.scheduler.parse_id(run.job) for run in doubtful])
             self.subjects = self.subjects._replace(doubtful=doubtful - {job.run for job in listed})
+
+    def _wait_for_ending_jobs(self) -> bool:
+        """A live supervisor protects a job that is over, but may be about to exit. Returns whether any has."""
+        if not self.subjects.supervised:
+            return False
+        supervisors = {}
+        for host in self.plan.findings:
+            processes = self.plan.observation.snapshots[host].processes
+            supervisors[host] = [p.identity for p in processes if p.traits.supervises in self.subjects.supervised]
+        return any(self.observer.wait_for_exit(supervisors, _EXIT_TIME).values())
 
     def _refuse_own_job(self) -> None:
         """The scheduler would end us with the job, before we had ended anything."""
@@ -304,17 +316,6 @@ class _Cleanup:
         identities = {host: [each.identity for each in some] for host, some in lingering.items()}
         gone = self.observer.wait_for_exit(identities, _EXIT_TIME)
         self.results = self.results._replace(outliving={host: lingering[host] for host in gone if not gone[host]})
-        # A job of which there was nothing but supervisors that have now exited was merely ending.
-        exited = {(host, each.pid) for host in gone if gone[host] for each in lingering[host]}
-        if exited:
-            self.subjects = self.subjects._replace(supervised=self.subjects.supervised & self._runs_apart_from(exited))
-
-    def _runs_apart_from(self, left_out: Container[tuple[str, int]]) -> set[Run]:
-        """The runs that have any process but these, which are given by host and pid."""
-        runs: set[Run] = set()
-        for host, by_pid in self.plan.trace.processes.items():
-            runs.update(run for pid, found in by_pid.items() if (host, pid) not in left_out for run in found.runs)
-        return runs
 
     def _supervisors(self, host: str) -> Sequence[Process]:
         """Those that a host has once its part of the plan is done. None are known while it is not."""

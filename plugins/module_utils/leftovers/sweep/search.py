@@ -61,7 +61,7 @@ class Search:
         self.rules = self.rules._replace(people=self.observer.people(self.observation))
 
         found = self._suspects()
-        if may_wait and self.explainer.wait_for_accounts():
+        if may_wait and self.explainer.job_history.wait_for_accounts(self.explainer.undated):
             found = self._suspects()
         unlisted = [run for run in found.runs if not self.listing.find(run)]
         if hosts := self._hosts_to_read(found):
