@@ -26,6 +26,7 @@ def test_looking_costs_no_shared_memory_and_knocks_nowhere(cluster):
     assert "node2: you have no job there, so only root can look." in result["notes"]
     assert "sleep" in cluster.run("pps", user="alice").stdout
     assert "1 of 1" in cluster.run("jobwarden doctor", user="alice", check=False).stdout
+    assert [node["host"] for node in cluster.jobwarden("status", user="alice")["nodes"]] == ["node1"]
     assert cluster.jobwarden("cleanup", "--dry-run", job, user="alice")["hosts"]["reached"] == ["node1"]
 
     cluster.jobwarden("cleanup", "--hosts", "node1", "9999", user="alice")

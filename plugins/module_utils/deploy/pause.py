@@ -125,7 +125,7 @@ class Switch:
                 audit.append("audit", [entry])
             except JobwardenError as error:
                 self.problems.append(str(error))
-        return {**result, "problems": self.problems, "failed": bool(self.problems)}
+        return {**result, "problems": self.problems, "failed": bool(self.problems), "msg": " ".join(self.problems)}
 
     def _not_reached(self, action: str, hosts: Sequence[str]) -> list[str]:
         by_cause: dict[str, list[str]] = {}

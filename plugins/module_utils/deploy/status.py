@@ -24,6 +24,7 @@ Result = Mapping[str, Any]
 def examine(scheduler: Scheduler, fleet: Fleet, named: Sequence[str] | None) -> dict[str, Any]:
     """Look at this host, which is the head, and visit each node once."""
     fleet.use(scheduler)
+    fleet.only_look()
     hosts = fleet.everywhere() if named is None else fleet.machines(named)
     fleet.require(hosts if named else ())
     replies = fleet.ask({host: {"operation": "deployed", "scheduler": scheduler.name} for host in hosts})
@@ -52,7 +53,7 @@ def examine(scheduler: Scheduler, fleet: Fleet, named: Sequence[str] | None) -> 
         result["notes"] = [*fleet.notes(), "Only root can see the last sweep."]
     deployed_for = time.time() - os.path.getmtime(timer.PLAN) if plan and scheduler.head.facts.uid == 0 else 0
     problems += [*_head_problems(result, deployed_for), *_node_problems(result)]
-    return {**result, "problems": problems, "failed": bool(problems)}
+    return {**result, "problems": problems, "failed": bool(problems), "msg": " ".join(problems)}
 
 
 def _is_hooked(scheduler: str, problems: list[str]) -> bool | None:

@@ -45,11 +45,13 @@ def examine(head: Head, choose: Callable[[], Scheduler], fleet: Fleet, hosts: Se
         checks += leaks.examine(scheduler, replies)
     checks += [Check("logind", WARN, *advice) for advice in logins.by_host(replies, logins.shared_memory)]
     checks += [Check("scheduler", WARN, note) for note in head.notes]
+    failures = [check for check in checks if check.status == FAIL]
     return {
         "version": VERSION,
         "scheduler": scheduler and scheduler.name,
         "checks": [check._asdict() for check in checks],
-        "failed": any(check.status == FAIL for check in checks),
+        "failed": bool(failures),
+        "msg": "; ".join(f"{check.check}: {check.message}" for check in failures),
     }
 
 
