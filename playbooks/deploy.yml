@@ -24,7 +24,7 @@
     - name: Check the options
       jobwarden.hpc.playbook_options:
         others: [
-          --limit, state, scheduler, scheduler_environment, strays, min_age,
+          --limit, state, scheduler, scheduler_environment, jobwarden_enforce, strays, min_age,
           exempt_users, exempt_groups, exempt_commands, exempt_rules,
           tools_state, tools_prefix, tools_python, tools_install_python, tools_commands, tools_replace, tools_settings,
           tools_profiles,

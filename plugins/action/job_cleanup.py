@@ -17,7 +17,7 @@ from ..plugin_utils import awx, fleet_action, protections
 
 class ActionModule(fleet_action.FleetAction):
     variables_for: ClassVar = {"hosts": ["job_hosts"]}
-    settings = (*fleet_action.SETTINGS, "wait", "wait_timeout", "hosts")
+    settings = (*fleet_action.SETTINGS, "wait", "wait_timeout")
     other_variables = protections.EXEMPTIONS  # an unattended cleanup heeds them
 
     def work(self, options: Mapping[str, Any], scheduler: Scheduler, hosts: Fleet) -> Mapping[str, Any]:

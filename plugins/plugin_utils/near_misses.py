@@ -15,6 +15,7 @@ _HOSTS = "host hosts node nodes nodelist hostlist limit"
 _OTHER_WORDS = {
     "dry_run": "check check_mode check_only ansible_check_mode noop dry pretend simulate preview what_if report_only "
     "test_only enforce",
+    "jobwarden_enforce": "enforce",
     "job": "job_id job_ids id ids jid job_number job_list",
     "owner": "user users user_name uid job_owner job_user",
     "user": "users user_name uid as_user run_as",

@@ -70,7 +70,7 @@ class Chosen(NamedTuple):
 
 def choose(options: Sequence[Option], sources: Sources, other_names: Iterable[str] = ()) -> Chosen:
     """Raises UsageError for a near miss of an option or of one of `other_names`, and for a value of the wrong kind."""
-    names = [*(variable for option in options for variable in option.variables), *other_names, *GENERAL_NAMES]
+    names = [*other_names, *(variable for option in options for variable in option.variables), *GENERAL_NAMES]
     near_misses.refuse_typed(sources.typed, names)
     near_misses.refuse_in_inventory(set(sources.controller).union(sources.head, *sources.nodes.values()), names)
     values: dict[str, Any] = {}

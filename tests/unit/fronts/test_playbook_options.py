@@ -3,8 +3,11 @@
 import importlib
 
 import pytest
+import yaml
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import UsageError
-from ansible_collections.jobwarden.hpc.plugins.plugin_utils.playbook_options import Sources, choose
+from ansible_collections.jobwarden.hpc.plugins.plugin_utils.playbook_options import DRY_RUN, Sources, choose
+
+from tests.lab.cluster import ROOT
 
 CLEANUP, SWEEP, SUBMIT, PRIORITY, RANKS = "job_cleanup", "orphan_sweep", "job_submit", "priority_info", "rank_info"
 EVERY = (CLEANUP, SWEEP, SUBMIT, PRIORITY, RANKS)
@@ -51,6 +54,14 @@ def test_near_miss_is_refused_and_the_option_is_named(module, meant, slips):
     for slip in slips.split():
         with pytest.raises(UsageError, match=rf"no option {slip}\. Did you mean {meant}\?"):
             chosen(module, {slip: "true"})
+
+
+def test_enforce_typed_for_a_deploy_is_not_taken_for_dry_run():
+    plays = yaml.safe_load((ROOT / "playbooks/deploy.yml").read_text())
+    (check,) = [task for play in plays for task in play.get("tasks", ()) if task["name"] == "Check the options"]
+    sources = Sources({"enforce": True}, ["enforce"], {}, {}, {})
+    with pytest.raises(UsageError, match="Did you mean jobwarden_enforce"):
+        choose([DRY_RUN], sources, check["jobwarden.hpc.playbook_options"]["others"])
 
 
 def test_subclass_such_as_mitogen_makes_has_the_same_options():
@@ -111,8 +122,9 @@ def test_what_widens_counts_from_the_caller_or_with_the_prefix_and_a_bare_name_g
 
 def test_only_these_bare_names_count_from_an_inventory():
     """Whoever adds to this list has made sure that the option cannot end, write or remove more."""
-    counting = {o.name for module in (CLEANUP, SWEEP, RANKS) for o in action(module).playbook_options() if o.is_setting}
-    assert counting == {"deadline", "fanout", "wait", "wait_timeout", "hosts", "namespace", "fail_on_orphans"}
+    options = [option for module in (CLEANUP, SWEEP, RANKS) for option in action(module).playbook_options()]
+    counting = {name for option in options if option.is_setting for name in option.variables}
+    assert counting == {"deadline", "fanout", "wait", "wait_timeout", "rank_hosts", "mpi_namespace", "fail_on_orphans"}
 
 
 @pytest.mark.parametrize(
