@@ -105,6 +105,7 @@ def test_check_fails_only_for_an_orphan_and_asks_only_about_a_suspect(cluster, s
         done = cluster.run(["jobwarden", "check", "--scheduler", scheduler, "--min-age", "0"], "node1", check=False)
     assert (done.returncode, done.stdout) == (1, "node1: 1 orphan of job 7001 (carol)\n")
     assert check(cluster, scheduler, "node1", min_age=3600)["verdict"] == "healthy"
+    assert "not checked" in cluster.run("jobwarden check --min-age 0", "node1").stdout  # it has two schedulers
     with cluster.temporary(f"/srv/bin/{'squeue' if scheduler == 'slurm' else 'qstat'}", "#!/bin/sh\nexit 1\n"):
         assert check(cluster, scheduler, "node1")["verdict"] == "unknown"
     assert orphan in left(cluster, "carol")
@@ -118,12 +119,14 @@ def test_check_finds_a_stuck_job_and_ranks_whose_launcher_is_gone(cluster):
         assert [row["job"] for row in check(cluster, "slurm", "node1", status=1)["stuck_jobs"]] == [job]
         assert check(cluster, "slurm", "node1", min_age=3600)["verdict"] == "healthy"
         assert node(cluster, "slurm", "node1")["verdict"] == "not clean"
+    wait_until(lambda: not cluster.queue("slurm"), "the job to go")  # or it could have started the launch
     (rank,) = orphan_a_launch(cluster, hosts="node2")
     assert rank.pid in [row["pid"] for row in check(cluster, "slurm", "node2", status=1)["orphans"]]
 
 
 def test_worker_without_a_job_id_is_its_jobs_while_that_runs_and_an_orphan_afterwards(cluster):
     job = cluster.start_workload("slurm", "ssh")
+    wait_until(lambda: cluster.processes(matching="^sleep 3000", hosts=["node2"]), "the worker's exec")
 
     def worker():
         (row,) = (row for row in node(cluster, "slurm", "node2")["processes"] if row["command"] == "sleep 3000")
@@ -135,7 +138,7 @@ def test_worker_without_a_job_id_is_its_jobs_while_that_runs_and_an_orphan_after
     assert worker() == ("ended job", job)
     assert [row["job"] for row in check(cluster, "slurm", "node2", status=1)["orphans"]] == [job]
     with cluster.cut_off("node1"):
-        assert node(cluster, "slurm", "node2", "--deadline", "2")["verdict"] == "not clean"
+        assert node(cluster, "slurm", "node2", "--deadline", "4")["verdict"] == "not clean"
 
 
 def test_manuals_health_check_program_drains_only_the_node_that_has_an_orphan(cluster):

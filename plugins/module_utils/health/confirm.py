@@ -11,7 +11,7 @@ from typing import Any
 from .. import schedulers
 from ..decide.evidence import Protection
 from ..decide.snapshot import Process
-from ..errors import JobwardenError, UnreachableError, UsageError
+from ..errors import ChoiceError, JobwardenError, UnreachableError, UsageError
 from ..hosts.fleet import Fleet
 from ..hosts.head import Head
 from ..hosts.transports.base import InProcess, Request, check_time
@@ -52,7 +52,10 @@ def confirm(
     """The keys of a check's result that say what was found on the host of that name, which is this one."""
     check_time("deadline", deadline)
     with _time_limit(_DEADLINES_IN_ALL * deadline):
-        scheduler = schedulers.choose(Head(timeout=deadline), scheduler_name)
+        try:
+            scheduler = schedulers.choose(Head(timeout=deadline), scheduler_name)
+        except ChoiceError as error:  # the same call passes on a node with no suspect, so it must not fail this one
+            raise JobwardenError(str(error)) from None
         return _look(name, scheduler, min_age, deadline, over_ssh)
 
 
