@@ -93,6 +93,11 @@ def on_terminal(width: int, has_colour: bool) -> Iterator[None]:
         _TERMINAL.reset(token)
 
 
+def terminal_width() -> int:
+    """The room that a table has. It is endless unless the table goes to a terminal."""
+    return _TERMINAL.get().width
+
+
 def coloured(text: str, result: str) -> str:
     """The text in the colour of a result, such as "ended", if it goes to a terminal that has colour."""
     if _TERMINAL.get().has_colour and result in _COLOURS:

@@ -17,7 +17,7 @@ from ..module_utils.module_front import outcome
 from ..module_utils.node import storage
 from ..module_utils.query import apply, compile_query
 from ..module_utils.text import printable
-from . import awx, option_specs, playbook_options, printing
+from . import awx, interrupts, option_specs, playbook_options, printing
 from .ansible_transport import AnsibleTransport
 from .inventory import Inventory
 from .option_specs import Spec, convert, is_blank
@@ -63,7 +63,7 @@ class DeliveringAction(ActionBase):
         self.task_vars = task_vars or {}
         self.notes: list[str] = []  # about the options
         self._report: str | None = None
-        with contextlib.ExitStack() as self._open:
+        with interrupts.put_off(), contextlib.ExitStack() as self._open:
             result = outcome(self._checked_result)
             answer = self._answer(result)
             if self.notes:
@@ -88,7 +88,8 @@ class DeliveringAction(ActionBase):
         if self._task.args.get("print_table") is not True or self._task.no_log:
             return []
         # Results of our own have a version. Any other is a bare failure, and Ansible shows its message.
-        return [*map(printable, self.notes), *(self.lines(result) if "version" in result else ())]
+        with printing.as_stdout_allows(self.task_vars):
+            return [*map(printable, self.notes), *(self.lines(result) if "version" in result else ())]
 
     # Options
 

@@ -3,12 +3,26 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ansible.utils import color
 from ansible.utils.display import Display
 
+from ..module_utils.text import on_terminal
 from . import awx
+
+# Ansible imports an action before it starts the task's own process, which has no terminal.
+_TERMINAL_WIDTH = os.get_terminal_size().columns if os.isatty(1) else 0
+
+
+def as_stdout_allows(task_vars: Mapping[str, Any]) -> contextlib.AbstractContextManager[None]:
+    """If Ansible prints to a terminal, the tables that are made meanwhile are laid out for it."""
+    if not _TERMINAL_WIDTH or awx.is_running_us(task_vars):  # AWX's terminal is not the one that a person sees
+        return contextlib.nullcontext()
+    return on_terminal(_TERMINAL_WIDTH, color.ANSIBLE_COLOR)
 
 
 def show(paragraphs: Iterable[str], task_vars: Mapping[str, Any]) -> None:

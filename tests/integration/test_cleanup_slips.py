@@ -1,12 +1,15 @@
 """A slip at the command line destroys nothing, and once anything has changed, every way out reports it."""
 
 import json
+import re
 import signal
 import subprocess
 
+import pytest
+
 from tests.integration.cleaning import LEAK, clean, job_variables, left, ranks, serial
 from tests.integration.sweeping import sweep
-from tests.lab.cluster import wait_until
+from tests.lab.cluster import ROOT, wait_until
 
 LAB = {"nodes": 2, "schedulers": "slurm"}
 SLIPS = {
@@ -35,7 +38,8 @@ def test_slips_destroy_nothing(cluster):
         done = cluster.run(command.format(**ids), check=False)
         assert (done.returncode, complaint.format(**ids) in done.stderr) == (2, True), (command, done.stderr)
     assert "would be deleted" in cluster.run(["jobwarden", "cleanup", "--check", ids["alices"]]).stdout
-    for command in ("jobwarden cleanup --all -u alice", "jobwarden cleanup {alices},{bobs}", "cdel {alices} {bobs}"):
+    of_both = ("jobwarden cleanup {alices},{bobs}", "cdel {alices} {bobs}", "ugcancel {alices} {bobs}")
+    for command in ("jobwarden cleanup --all -u alice", *of_both):
         done = on_a_terminal(cluster, command.format(**ids), "")
         assert (done.returncode, f"slurm job {ids['alices']} (alice" in done.stdout) == (1, True), done.stdout
     assert (left(cluster), left(cluster, "bob"), cluster.queue("slurm")) == before
@@ -57,21 +61,62 @@ def test_job_that_went_is_cleaned_when_the_scheduler_refuses_another(cluster):
     assert (left(cluster), left(cluster, "bob")) == (set(), bobs)
 
 
-def test_ctrl_c_in_the_grace_says_what_is_done_and_what_goes_on(cluster):
+def test_ugcancel_reports_the_job_that_went_when_the_scheduler_refuses_another(cluster):
+    job, kept = serial(cluster, "slurm"), serial(cluster, "slurm")
+    refuses = f"#!/bin/sh\n/usr/bin/scancel {job}\necho 'scancel: error: Access denied' >&2\nexit 1\n"
+    with cluster.temporary("/srv/bin/scancel", refuses):
+        done = cluster.run(["ugcancel", job, kept], check=False)
+    assert (done.returncode, f"Job {kept} was not deleted" in done.stderr) == (1, True)
+    assert re.search(rf"job {job} .*; deleted", done.stdout)
+
+
+def interrupted(cluster, command):
+    """Start a cleanup of a job that ignores TERM, and press Ctrl-C in the grace."""
     deaf = 'trap "touch /tmp/warned" TERM; echo ready; while :; do sleep 0.1; done 2>/dev/null'
     job = cluster.submit("slurm", f"ssh -n node2 '{deaf}'", "-w", "node[1-2]", nodes=2)
     cluster.wait_for_output("slurm", job)
-    command = f"echo $$ >/tmp/pid; exec jobwarden cleanup --json --grace 60 --reason 'ticket 12' {job}"
-    running = cluster.spawn(command, stdout=subprocess.PIPE)
+    cluster.run(["rm", "-f", "/tmp/warned"], "node2")
+    running = cluster.spawn(f"echo $$ >/tmp/pid; exec {command.format(job=job)}", stdout=subprocess.PIPE)
     wait_until(cluster.file("/tmp/warned", "node2").exists, "the first signal")
     cluster.run(f"kill -{int(signal.SIGINT)} $(cat /tmp/pid)")
-    result = json.loads(running.communicate()[0])
-    assert (running.returncode, result["changed"], result["jobs"][0]["deleted"]) == (130, True, True)
+    output = running.communicate()[0]
+    return running.returncode, output
+
+
+def assert_interruption_is_reported(cluster, result, reason):
+    assert (result["interrupted"], result["changed"], result["jobs"][0]["deleted"]) == (True, True, True)
     assert "node2" in result["msg"] or "node[1-2]" in result["msg"]
     entries = [json.loads(line) for line in cluster.file("/var/log/jobwarden/audit.jsonl").read_text().splitlines()]
-    (entry,) = [each for each in entries if (each["event"], each["host"]) == ("interrupt", "node2")]
+    (entry,) = [e for e in entries if (e["event"], e["host"], e.get("reason")) == ("interrupt", "node2", reason)]
     assert entry["pids"]
-    assert entry["reason"] == "ticket 12"
+
+
+def test_ctrl_c_in_the_grace_says_what_is_done_and_what_goes_on(cluster):
+    status, output = interrupted(cluster, "jobwarden cleanup --json --grace 60 --reason 'ticket 12' {job}")
+    assert status == 130
+    assert_interruption_is_reported(cluster, json.loads(output), "ticket 12")
+
+
+def test_ctrl_c_in_the_playbook_is_logged_and_leaves_the_report(cluster):
+    variables = "job={job} grace=60 reason=ticket13 report=/tmp/report.json"
+    status, _ = interrupted(cluster, f"ansible-playbook {ROOT}/playbooks/cleanup_job.yml -e '{variables}'")
+    assert status != 0
+    assert_interruption_is_reported(cluster, json.loads(cluster.file("/tmp/report.json").read_text()), "ticket13")
+
+
+def test_playbooks_table_fits_a_terminal_and_has_colour(cluster):
+    job = serial(cluster, "slurm", f"(exec -a {'long' * 15} sleep 600) &")
+    command = f"stty cols 80; ansible-playbook {ROOT}/playbooks/cleanup_job.yml --check -e job={job}"
+    shown = on_a_terminal(cluster, f"export TERM=xterm; {command}", "").stdout
+    rows = [row for row in shown.splitlines() if row.startswith("node1 ") and "would end" in row]
+    assert rows
+    assert all("\x1b[33mwould end" in row and len(re.sub("\x1b.*?m", "", row)) <= 80 for row in rows)
+
+
+@pytest.mark.parametrize("command", ["status", "doctor", "pause --off"])
+def test_query_hides_no_reason_for_a_failure(cluster, command):
+    done = cluster.run(f"jobwarden {command} --hosts node1 --python /no/python --query version", check=False)
+    assert (done.returncode, done.stdout, "node1" in done.stderr) == (1, "1\n", True), done.stderr
 
 
 def test_id_that_nothing_knows_is_not_called_clean_and_a_failed_query_says_why(cluster):

@@ -67,5 +67,5 @@ def _delete(arguments: argparse.Namespace) -> int:
             print(printable(f"debug: {row['host']} {row['pid']} {done} ({row['why']}): {row['command']}"))
         for row in result["files"]:
             print(printable(f"debug: {row['host']} {row['path']} {row['result']}"))
-    print(*report.lines(result), sep="\n")
+    front.print_lines(lambda: report.lines(result))
     return front.exit_status(result)

@@ -55,11 +55,17 @@ def show(arguments: argparse.Namespace, result: Mapping[str, Any], lines: Callab
         if arguments.query and result.get("failed"):  # the query may have left the reason out
             print(f"jobwarden: {result.get('msg', 'failed')}", file=sys.stderr)
     else:
-        with _as_stdout_allows():
-            sys.stdout.writelines(f"{line}\n" for line in lines())
+        print_lines(lines)
 
 
-def _as_stdout_allows() -> contextlib.AbstractContextManager[None]:
+def print_lines(lines: Callable[[], Iterable[str]]) -> None:
+    """Print text for a person."""
+    with as_stdout_allows():
+        sys.stdout.writelines(f"{line}\n" for line in lines())
+
+
+def as_stdout_allows() -> contextlib.AbstractContextManager[None]:
+    """If standard output is a terminal, the tables that are made meanwhile are laid out for it."""
     if not sys.stdout.isatty():
         return contextlib.nullcontext()
     import shutil

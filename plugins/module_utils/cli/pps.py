@@ -68,7 +68,7 @@ def _list(arguments: argparse.Namespace) -> int:
         sys.stderr.writelines(f"{line}\n" for line in problem_lines(result["problems"]))
     else:
         _announce([namespace["namespace"] for namespace in result["namespaces"]])
-        print("", *report.lines(result), sep="\n")
+        front.print_lines(lambda: ["", *report.lines(result)])
     return int(result["failed"])
 
 

@@ -56,7 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
             ) from None
         sys.stdout.buffer.write(page(workflow.result(report, None)).encode(errors="backslashreplace"))
     else:
-        sys.stdout.write(workflow.text(report, name or "table"))
+        with front.as_stdout_allows():
+            sys.stdout.write(workflow.text(report, name or "table"))
         if name not in (None, "table"):
             sys.stderr.writelines(f"{tables.warning(finding)}\n" for finding in report.findings)
     return 0

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--site", metavar="NAME", help="a site profile (default: the one that claims this host)")
     add("--user", help="submit as this user; root has to say so, even for itself")
-    add("--dry-run", action="store_true", help="print the script and submit nothing")
+    add("--dry-run", "--check", action="store_true", help="print the script and submit nothing")
     add("--wait", action="store_true", help="show the job's output until it ends, and exit with its status")
     add("--wait-timeout", type=seconds, metavar="SECONDS", help="give up waiting after this long (default: never)")
     add("--timeout", type=seconds, default=workflow.TIMEOUT, metavar="SECONDS", help="for each scheduler command")

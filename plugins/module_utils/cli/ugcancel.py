@@ -17,7 +17,9 @@ from ..leftovers.report import has_changed, problem_lines
 from ..module_front import job_ids
 from ..schedulers.base import Scheduler
 from ..submit import listing
+from ..text import printable
 from . import front, reach, ugflags
+from .cleanup import confirmation
 
 USAGE = "usage: ugcancel ID...|all [-cluster NAME]"
 
@@ -37,15 +39,19 @@ def _cancel(words: Sequence[str]) -> int:
     ids = _agreed(chosen) if call.operands == ["all"] else job_ids(call.operands)
     if call.operands == ["all"] and not ids:
         return 0
-    with reach.cluster(chosen.name) as (scheduler, fleet):
+    with reach.cluster(chosen.name) as (scheduler, fleet), front.term_as_interrupt():
         fleet.use(scheduler)
         fleet.site_rules = (SetupError,)  # it stands in for a plain delete, also where users have no ssh at all
-        result = workflow.clean(CleanupOptions(ids), scheduler, fleet)
+        result = workflow.clean(CleanupOptions(ids), scheduler, fleet, confirmation(scheduler.name, yes=False))
 
     cancelled = not any(row["listed"] and not row["deleted"] and row["state"] != "ending" for row in result["jobs"])
+    if cancelled or result["changed"]:
+        front.print_lines(lambda: report.lines({**result, "problems": []}))
+    if result["interrupted"]:
+        print(f"ugcancel: {printable(result['msg'])}", file=sys.stderr)
+        return front.exit_status(result)
     if not cancelled:
         raise JobwardenError(result["msg"])
-    print(*report.lines({**result, "problems": []}), sep="\n")
     sys.stderr.writelines(f"ugcancel: warning: {line}\n" for line in problem_lines(result["problems"]))
     if fleet.was_refused:
         print("ugcancel: warning: many sites let you in only while you have a job there", file=sys.stderr)
@@ -58,7 +64,7 @@ def _cancel(words: Sequence[str]) -> int:
 def _agreed(scheduler: Scheduler) -> list[str]:
     """The caller's jobs, once shown and confirmed. One that is submitted meanwhile is not among them."""
     jobs = listing.list_jobs(scheduler, owner=str(scheduler.head.facts.uid))["jobs"]
-    print(*listing.lines(jobs), sep="\n")
+    front.print_lines(lambda: listing.lines(jobs))
     if jobs:
         print("Cancel all of these? [y/N] ", end="", flush=True)
         key = _one_key()

@@ -9,9 +9,9 @@ import itertools
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..text import count, printable, table
+from ..text import count, printable, table, terminal_width
 from .explain import HORIZON
 from .model import Column, Finding
 from .report import NOTE, Report
@@ -119,36 +119,52 @@ def explanation(found: Mapping[str, Any], decimals: int, held_still: str) -> Ite
         yield f"Waiting alone puts job {second} ahead {when}, with {held_still} as now."
 
 
+class _GridColumn(NamedTuple):
+    heading: str  # padded to the column's width
+    format: str
+    values: Sequence[Sequence[Any]]  # a list for each place in the format
+
+
 class _Grid:
     """Columns with one format for every row: laying out cell by cell would take seconds on a long queue."""
 
     def __init__(self) -> None:
-        self.headings: list[str] = []
-        self.formats: list[str] = []
-        self.columns: list[Sequence[Any]] = []
+        self.columns: list[_GridColumn] = []
 
     def text(self, heading: str, column: Sequence[str]) -> None:
         if any(column):
             column = column if "".join(column).isprintable() else list(map(printable, column))
             width = max(len(heading), *map(len, column))
-            self.headings.append(heading.ljust(width))
-            self.formats.append(f"%-{width}s")
-            self.columns.append(column)
+            self.columns.append(_GridColumn(heading.ljust(width), f"%-{width}s", [column]))
 
     def figure(self, heading: str, column: Column, digits: int = 0, sign: str = "", shares: Column = ()) -> None:
         room = 6 if shares else 0
         width = max(len(heading) - room, *(len(f"%{sign}.{digits}f" % end) for end in (min(column), max(column))))
-        self.headings.append(heading.rjust(width + room))
-        self.formats.append(f"%{sign}{width}" + (f".{digits}f" if digits else "d") + "%s" * bool(shares))
-        self.columns.append(column)
+        layout = f"%{sign}{width}" + (f".{digits}f" if digits else "d")
+        values: list[Sequence[Any]] = [column]
         if shares:
             cells = {share: f" {round(share):4d}%" for share in set(shares)}
-            self.columns.append([cells[share] for share in shares])
+            layout += "%s"
+            values.append([cells[share] for share in shares])
+        self.columns.append(_GridColumn(heading.rjust(width + room), layout, values))
 
     def lines(self, order: Sequence[int]) -> list[str]:
-        layout = "  ".join(self.formats)
-        rows = [(layout % row).rstrip() for row in zip(*self.columns)]
-        return ["  ".join(self.headings).rstrip(), *[rows[row] for row in order]]
+        found: list[str] = []
+        for columns in self._tables():
+            layout = "  ".join(column.format for column in columns)
+            rows = [(layout % row).rstrip() for row in zip(*(each for column in columns for each in column.values))]
+            found += ["", "  ".join(column.heading for column in columns).rstrip(), *[rows[row] for row in order]]
+        return found[1:]
+
+    def _tables(self) -> list[list[_GridColumn]]:
+        """The columns that a terminal has no room for go on in another table, which names the jobs again."""
+        job = [column for column in self.columns if column.heading.rstrip() == "JOB"]
+        tables: list[list[_GridColumn]] = [[]]
+        for column in self.columns:
+            if len("  ".join(each.heading for each in (*tables[-1], column))) > terminal_width():
+                tables.append(list(job))
+            tables[-1].append(column)
+        return tables
 
 
 def _jobs(report: Report, shown: Sequence[int]) -> list[str]:

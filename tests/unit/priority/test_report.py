@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from ansible_collections.jobwarden.hpc.plugins.module_utils.text import on_terminal
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -47,6 +48,21 @@ def test_the_table_cuts_no_number_and_promises_no_start_order(maui):
     table = maui("QUEUETIMEWEIGHT 1234567\n", JOBS).out
     assert re.search(r"^ +1 +1 +alice +batch +740740200\.0 +\+740740200\.0 +100%$", table, re.MULTILINE)
     assert "not start order" in table
+
+
+def test_columns_that_a_terminal_has_no_room_for_go_on_in_a_second_table(maui):
+    config = "QUEUETIMEWEIGHT 123456789\nXFACTORWEIGHT 123456789\nRESWEIGHT 123456789\nPROCWEIGHT 1\n"
+    wide = maui(config, JOBS).out
+    with on_terminal(80, has_colour=False):
+        narrow = maui(config, JOBS).out
+
+    def tables(output):
+        return [part.splitlines() for part in output.split("\n\n") if re.match("(PLACE +)?JOB", part)]
+
+    (whole,), (first, second) = tables(wide), tables(narrow)
+    assert max(map(len, first + second)) <= 80 < len(whole[0])
+    for row, left, right in zip(whole, first, second):
+        assert row.split() == left.split() + right.split()[1:]
 
 
 def test_top_cuts_the_list_but_not_the_totals(maui):
