@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from tests.integration import workloads
 from tests.integration.cleaning import clean, job_variables, login, named, places, results
 from tests.integration.sweeping import sweep
@@ -49,7 +51,9 @@ def test_cleanup_ends_every_workload_and_names_the_six_that_may_stay(cluster, sc
 
 
 def test_sweep_ends_what_an_ended_job_left_beside_the_same_in_a_newer_job(cluster):
-    cluster.delete("slurm", workloads.start(cluster, "slurm", MUST_END))
+    older = workloads.start(cluster, "slurm", MUST_END)
+    cluster.planted_at = time.time()  # a job of this second could have started the last of those
+    cluster.delete("slurm", older)
     old = alive(cluster)
     newer = workloads.start(cluster, "slurm", MUST_END)
     its = alive(cluster) - old
@@ -62,6 +66,18 @@ def test_sweep_ends_what_an_ended_job_left_beside_the_same_in_a_newer_job(cluste
     with cluster.temporary("/srv/bin/squeue", "#!/bin/sh\n"):
         result = clean(cluster, "slurm", newer)
     workloads.assert_gone(cluster, result)
+
+
+@pytest.mark.slow
+def test_cleanup_spares_every_workload_of_another_user_and_of_a_newer_job(cluster, scheduler):
+    workloads.start(cluster, scheduler, MUST_END, user="bob")
+    job = workloads.start(cluster, scheduler, MUST_END)
+    old = alive(cluster)
+    workloads.start(cluster, scheduler, MUST_END)
+    newer, bobs = alive(cluster) - old, alive(cluster, "bob")
+    result = clean(cluster, scheduler, job)
+    workloads.assert_gone(cluster, result, but=newer)
+    assert (newer - alive(cluster), bobs - alive(cluster, "bob")) == (set(), set())
 
 
 def test_cleanup_just_after_a_plain_qdel_waits_for_the_accounts(cluster):
