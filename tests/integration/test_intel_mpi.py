@@ -1,5 +1,6 @@
 """Intel MPI, from Intel's wheel. Unlike MPICH's, its proxies do not show which launch they serve."""
 
+import fcntl
 import subprocess
 import sys
 from pathlib import Path
@@ -16,10 +17,12 @@ SET_UP = f"export I_MPI_ROOT={HOME}"
 
 @pytest.fixture(scope="module", autouse=True)
 def installed(needs_root):
-    if not (as_mpich := HOME / "lib/libmpich.so.12").exists():
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--prefix", HOME]
-        subprocess.run([*pip, "impi-rt==2021.19.3"], check=True)
-        as_mpich.symlink_to("libmpi.so.12")  # the two have one ABI
+    with open(f"{HOME}.lock", "w") as lock:  # another file has this fixture too
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (as_mpich := HOME / "lib/libmpich.so.12").exists():
+            pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--prefix", HOME]
+            subprocess.run([*pip, "impi-rt==2021.19.3"], check=True)
+            as_mpich.symlink_to("libmpi.so.12")  # the two have one ABI
 
 
 def test_leak_is_cleaned(cluster, scheduler):

@@ -68,7 +68,9 @@ def test_grid_engines_broken_queues_are_ambiguous_in_error_or_unknown(cluster):
 
 def test_slurms_nodes_say_why_they_are_closed_and_the_module_agrees(cluster):
     started(cluster, "slurm", "-w", "node1")
-    with undone_by(cluster, "scontrol update nodename=node[1-3] state=resume; scontrol delete partition=shut"):
+    undo = "scontrol update nodename=node[1-3] state=resume; scontrol delete partition=shut"
+    # With the cluster's own setting, a node that is down comes back at its next ping.
+    with cluster.slurm_setting("ReturnToService=0"), undone_by(cluster, undo):
         cluster.run("""
             scontrol update nodename=node[1-2] state=drain reason='bad | disk'
             scontrol update nodename=node3 state=down reason=fan
@@ -207,7 +209,8 @@ def test_why_names_the_jobs_in_the_way_and_the_schedulers_estimate(cluster, sche
         first, second = (cluster.submit(scheduler, "true", *whole, user=user) for user in ("bob", "alice"))
         wait_until(lambda: why(cluster, scheduler, second)["place"] == 2, "the jobs to be ranked")
         estimate = wait_until(lambda: why(cluster, scheduler, first)["start_estimate"], "an estimate")
-        answer = why(cluster, scheduler, second)
+        # The estimate may be from before the second job came, and Slurm gives that no reason until it has looked.
+        answer = wait_until(lambda: (found := why(cluster, scheduler, second))["blocked_by"] and found, "a reason")
     in_the_way, ahead = answer["blocked_by"]
     assert [(each["job"], each["how"]) for each in (in_the_way, ahead)] == [(running, "running"), (first, "ahead")]
     assert estimate >= in_the_way["until"]

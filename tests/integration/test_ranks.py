@@ -102,6 +102,9 @@ def test_stopped_zombie_and_missing_ranks_are_pointed_at(cluster):
     cluster.signal(cluster.processes("alice", r"^\S*(mpirun|hydra_pmi_proxy)"), signal.SIGSTOP)
     cluster.signal(ranks(cluster, hosts=["node2"]), signal.SIGSTOP)
     cluster.signal(ranks(cluster, hosts=["node3"]), signal.SIGKILL)
+    for host, state in (("node2", "T"), ("node3", "Z")):
+        look = ["pgrep", "--runstates", state, "-x", "rank.mpich"]
+        wait_until(lambda look=look, host=host: cluster.run(look, host, check=False).stdout, f"state {state}")
     wait_until(lambda: not ranks(cluster, hosts=["node3"]), "the rank to die")
     rows = listing(cluster, "slurm", job)["ranks"]
     assert [(row["rank"], row["trouble"]) for row in rows] == [(0, None), (1, "stopped"), (2, "zombie"), (3, None)]
@@ -116,8 +119,8 @@ def test_stopped_zombie_and_missing_ranks_are_pointed_at(cluster):
 
 def test_idle_rank_among_busy_ones_is_pointed_at(cluster):
     job = cluster.start_mpi("slurm", "mpich ssh busy", nodes=3)
-    for rank in ranks(cluster):  # so that they are busy on a loaded machine too
-        cluster.run(["renice", "-n", "-15", rank.pid], rank.host)
+    for rank in ranks(cluster):  # enough to be busy on a loaded machine, and not so much as to starve other tests
+        cluster.run(["renice", "-n", "-5", rank.pid], rank.host)
 
     def troubles():
         return [row["trouble"] for row in listing(cluster, "slurm", "--sample", "0.5", job)["ranks"]]

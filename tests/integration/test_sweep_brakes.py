@@ -155,8 +155,8 @@ def test_scheduler_is_asked_as_often_for_one_host_as_for_all_and_never_to_delete
 
 @CURRENT
 def test_stuck_job_is_reported_and_its_processes_are_left(cluster):
-    job = cluster.start_mpi("slurm", LEAK)
-    with cluster.epilog_hangs("node3"):
+    with cluster.epilog_hangs("node3"):  # first, since the nodes take up the setting after scontrol has returned
+        job = cluster.start_mpi("slurm", LEAK)
         cluster.run(["scancel", job])
         wait_until(lambda: hosts_of(cluster, "slurm", job) == ["node3"], "the other nodes to complete")
         result = sweep(cluster, "slurm")

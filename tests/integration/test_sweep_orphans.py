@@ -104,6 +104,7 @@ def test_launch_whose_launcher_is_gone_is_ended_and_one_with_a_launcher_is_not(c
     orphan_a_launch(cluster, mpi, source)
     time.sleep(1.1)  # a job that starts later cannot have started it
     serial(cluster, "slurm")
+    named(cluster, "sleep")  # in the middle of its exec it has no name
     alive |= cluster.processes("alice", "slurm_script|^sleep")
     result = sweep(cluster, "slurm")
     assert left(cluster) == alive
@@ -217,7 +218,9 @@ def test_overlapping_sweeps_and_cleanups_are_harmless(cluster):
     commands = [["sweep", "--min-age", "0"], ["cleanup", job]] * 2
     running = [cluster.spawn(["jobwarden", *each, "--scheduler", "slurm", "--grace", "0.5"]) for each in commands]
     assert [each.wait() for each in running] == [0] * 4
-    assert (left(cluster), left(cluster, "bob")) == (set(), alive)
+    # A lamd starts tkill as it dies. That is born after its job, so it is spared, and it exits by itself.
+    rest = {process for process in left(cluster) if not process.command.startswith("tkill")}
+    assert (rest, left(cluster, "bob")) == (set(), alive)
 
 
 @pytest.mark.on("classic")  # under systemd, /dev cannot be moved

@@ -44,27 +44,33 @@ def test_no_live_process_is_lost_and_every_orphan_goes(cluster, scheduler):
     steady = left(cluster, "bob")
     chance, end, reports = random.Random(scheduler), time.monotonic() + SECONDS, []
 
+    def ended_meanwhile():
+        return sum(json.loads(report)["counts"]["ended"] for report in reports)
+
+    def goes_on():
+        """On a busy machine, the time may be up before a sweep has met an orphan."""
+        return time.monotonic() < end + (0 if ended_meanwhile() else 60)
+
     def sweep_on():
-        while time.monotonic() < end:
+        while goes_on():
             command = ["jobwarden", "sweep", "--json", "--scheduler", scheduler, "--min-age", "0", "--max-jobs", "999"]
             reports.append(cluster.run(command, check=False).stdout)
 
     sweeper = threading.Thread(target=sweep_on)
     sweeper.start()
     jobs = []
-    while time.monotonic() < end:
+    while goes_on():
         rerunnable = ["-r", "y"] if scheduler == "gridengine" else []
         script = JOB.format(seconds=chance.choice([0, 1, 4, 6]), more="PBS_(JOBID|ENVIRONMENT|VERSION)")
         jobs.append(cluster.submit(scheduler, script, *rerunnable))
         time.sleep(0.7)
         cluster.run(chance.choice(UPSETS[scheduler]).format(chance.choice(jobs[-4:])), check=False)
     sweeper.join()
-    ended_meanwhile = sum(json.loads(report)["counts"]["ended"] for report in reports)
 
     cluster.run(DELETE_ALICES.get(scheduler, "qdel $(qselect -u alice)"), check=False)
     wait_until(lambda: len(cluster.queue(scheduler)) == 1, "the queue to empty")
     wait_until(lambda: sweep(cluster, scheduler, "--max-jobs", "999") and not left(cluster), "the last orphans", 20)
     assert not cluster.file("/home/alice/wrong").exists()
     assert left(cluster, "bob") == steady
-    assert ended_meanwhile > 0
+    assert ended_meanwhile() > 0
     assert [report for report in map(json.loads, reports) if report["failed"]] == []

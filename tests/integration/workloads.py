@@ -22,7 +22,8 @@ ALL = [*OVER_SSH, *WITH_A_TERMINAL, *WITH_VARIABLES, *NEED_SYSTEMD, *MAY_STAY]
 
 def start(cluster, scheduler, names, user="alice"):
     """One job that runs all of these, one after another: sshd refuses too many logins at once."""
-    script = "".join(f"{{ /srv/bin/workloads.sh {name} & }} | grep -m1 ready\n" for name in names)
+    # The shell says the word, so that no grep is still there once it has been said.
+    script = "".join(f"{{ /srv/bin/workloads.sh {name} & }} | grep -q ready && echo ready\n" for name in names)
     job = cluster.submit(scheduler, script + "exec sleep 3000", nodes=2, user=user)
     cluster.wait_for_output(scheduler, job, times=len(names), user=user)
     return job

@@ -17,7 +17,6 @@ def without_locks(*_):
 def test_recap_neither_fails_nor_waits(monkeypatch, tmp_path, flock):
     monkeypatch.setattr(recap.constants, "DEFAULT_LOCAL_TMP", str(tmp_path))
     monkeypatch.setattr(fcntl, "flock", flock)
-    began = time.monotonic()
+    monkeypatch.setattr(time, "sleep", lambda _: pytest.fail("it waited"))
     recap._take_turn({"time": 1, "answer": []}, others=1)
     recap._take_turn({"time": 1, "answer": ["Ended 1 process."]}, others=1)
-    assert time.monotonic() - began < 1
