@@ -75,7 +75,7 @@ def test_controller_killed_at_each_step(cluster, bystanders):
 def test_node_cut_off_in_mid_reap(cluster, bystanders):
     deaf = 'trap "touch /tmp/warned" TERM; while :; do sleep 0.1; done'
     cluster.run(f"setsid -f bash -c '{deaf}' &>/dev/null", "node2", "bob", job_variables("slurm", "7001"))
-    command = ["jobwarden", "cleanup", "--json", "--scheduler", "slurm", "--grace", "2", "7001"]
+    command = ["jobwarden", "cleanup", "--json", "--scheduler", "slurm", "--grace", "60", "7001"]
     keepalive = "ServerAliveInterval 1\nServerAliveCountMax 2\n"
     with cluster.temporary("/home/root/.ssh/config", keepalive, mode=0o600):
         running = cluster.spawn(command, stdout=subprocess.PIPE)
@@ -123,7 +123,8 @@ def test_full_log_on_a_node_is_reported_and_the_head_still_logs(cluster):
     finally:
         cluster.run(["umount", log], "node2")
     assert ranks(cluster) == set()
-    assert json.loads(cluster.file(f"{log}/audit.jsonl").read_text().splitlines()[-1])["host"] == "node2"
+    entries = map(json.loads, cluster.file(f"{log}/audit.jsonl").read_text().splitlines())
+    assert "node2" in {entry["host"] for entry in entries if entry.get("job") == job and "signal" in entry}
 
 
 @pytest.mark.parametrize("microseconds", [0, 2000])

@@ -128,7 +128,7 @@ exec /srv/bin/checkpoint {scheduler}.saved"""
     with cluster.slurm_setting("KillWait=30"):
         job = cluster.submit(scheduler, script, *(["-notify"] if scheduler == "gridengine" else []), nodes=4)
         cluster.wait_for_output(scheduler, job, times=2)
-        clean(cluster, scheduler, job)
+        clean(cluster, scheduler, "--grace", "20", job)  # for the helper's trap; it is over as soon as that is
     assert cluster.file(f"/home/alice/{scheduler}.seen").read_text() == "saved"
     assert left(cluster) == set()
 
@@ -159,8 +159,8 @@ def test_stuck_slurm_job_is_named_and_wait_sees_it_go(cluster):
 
 
 def test_completing_slurm_job_is_cleaned_on_the_nodes_that_its_row_has_dropped(cluster):
-    job = cluster.start_mpi("slurm", LEAK)
-    with cluster.epilog_hangs("node3"):
+    with cluster.epilog_hangs("node3"):  # first: node3 reads the setting some time after `scontrol reconfigure`
+        job = cluster.start_mpi("slurm", LEAK)
         cluster.run(["scancel", job])
         wait_until(lambda: hosts_of(cluster, "slurm", job) == ["node3"], "the other nodes to complete")
         assert ranks(cluster, hosts=["node2", "node4"])

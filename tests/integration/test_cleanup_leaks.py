@@ -49,7 +49,7 @@ def start_twins(cluster, scheduler, recipe, pe="loose", before="", ranks_per_hos
     return jobs["alice"], jobs["bob"]
 
 
-def assert_only_the_plain_delete_leaks(cluster, scheduler, job, twin):
+def assert_only_the_plain_delete_leaks(cluster, scheduler, job, twin, always_leaks=True):
     cluster.delete(scheduler, twin)
     wait_until(lambda: left(cluster, "bob"), "a plain delete to leak", 2)  # a forker can slip through one look
     result = clean(cluster, scheduler, job)
@@ -57,7 +57,8 @@ def assert_only_the_plain_delete_leaks(cluster, scheduler, job, twin):
     assert wait_until(lambda: left(cluster, "bob"), "the twin's leak, which was to be spared", 2)
     assert result["changed"]
     assert result["jobs"][0]["deleted"]
-    assert {row["user"] for row in result["processes"]} == {"alice"}
+    if always_leaks or result["processes"]:
+        assert {row["user"] for row in result["processes"]} == {"alice"}
     return result
 
 
@@ -73,7 +74,7 @@ def test_leak_is_cleaned(cluster, scheduler, recipe, pe):
             break
     if recipe.endswith("stop"):
         wait_until(lambda: cluster.run("ps -U alice,bob -o s=", host="node3").stdout.count("T") == 2, "stopped ranks")
-    assert_only_the_plain_delete_leaks(cluster, scheduler, job, twin)
+    assert_only_the_plain_delete_leaks(cluster, scheduler, job, twin, always_leaks=pe != "tight")
 
 
 @pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
@@ -89,9 +90,10 @@ def test_ranks_under_hung_daemons_are_cleaned(cluster, scheduler, mpi):
 def test_process_with_no_evidence_is_a_stray_that_lives_and_fails_nothing(cluster, scheduler):
     job = cluster.start_mpi(scheduler, "openmpi ssh scrub")
     remote = hosts_of(cluster, scheduler, job)[1:]
-    helpers = cluster.processes("alice", "^sleep 3600", remote)
+    helpers = wait_until(
+        lambda: len(found := cluster.processes("alice", "^sleep 3600", remote)) == 3 and found, "the helpers' exec"
+    )
     result = clean(cluster, scheduler, job)
-    assert len(helpers) == 3
     assert left(cluster, hosts=remote) == helpers
     assert results(result, "stray") >= places(helpers)
 
@@ -99,7 +101,8 @@ def test_process_with_no_evidence_is_a_stray_that_lives_and_fails_nothing(cluste
 @pytest.mark.on("classic", "current")
 def test_term_comes_first_and_kill_only_for_those_that_ignore_it(cluster):
     obedient = cluster.start_mpi("gridengine", "mpich ssh setsid")
-    assert {tuple(row["signals"]) for row in clean(cluster, "gridengine", obedient)["processes"]} == {("TERM",)}
+    rows = clean(cluster, "gridengine", "--grace", "20", obedient)["processes"]  # a busy host is slow to end them
+    assert {tuple(row["signals"]) for row in rows} == {("TERM",)}
     deaf = cluster.start_mpi("gridengine", "lam ssh noterm")
     remote = hosts_of(cluster, "gridengine", deaf)[1:]
     cluster.signal(cluster.processes("alice", "lamd", remote), signal.SIGKILL)

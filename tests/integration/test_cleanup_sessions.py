@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.integration.cleaning import LEAK, clean, left, login, named, places, ranks, results, serial
+from tests.integration.cleaning import LEAK, MPI_DAEMON, clean, left, login, named, places, ranks, results, serial
 from tests.integration.sweeping import sweep
 from tests.lab.cluster import wait_until
 
@@ -34,6 +34,8 @@ def test_ranks_are_listed_and_ended_and_nothing_on_the_login_node_is(cluster, ty
     job = launched(cluster)
     helper = cluster.processes("alice", "^sleep 600", ["node3"])
     assert [row["job"] for row in cluster.jobwarden("ranks", "--scheduler=slurm", job)["ranks"]] == [job, job]
+    if typed:  # salloc hangs up on mpirun, whose daemons would race us to end the ranks
+        cluster.signal(cluster.processes("alice", MPI_DAEMON, ITS_HOSTS), 19)
     result = clean(cluster, "slurm", job)
     assert left(cluster, hosts=ITS_HOSTS) == set()
     assert {row["host"] for row in result["processes"]} == set(result["hosts"]["reached"]) == set(ITS_HOSTS)
@@ -109,7 +111,7 @@ def test_script_that_has_yet_to_launch_fails_each_cleanup_until_it_is_gone(clust
 
 
 def test_persons_shell_with_a_start_up_file_is_no_script(cluster):
-    type_until(cluster, "node3", f"{SALLOC_SHELL} --rcfile /etc/bash.bashrc\nsleep 600", "^sleep ")
+    type_until(cluster, "node3", f"{SALLOC_SHELL} --rcfile /etc/bash.bashrc\nsleep 600", "^sleep 600")
     assert clean(cluster, "slurm", *cluster.queue("slurm"))["jobs"][0]["deleted"]
 
 

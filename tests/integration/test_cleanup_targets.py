@@ -248,8 +248,9 @@ def test_job_that_ran_and_put_itself_in_error_is_cleaned(cluster):
 def test_requeued_task_that_waits_among_its_array_is_cleaned(cluster):
     job = cluster.submit("slurm", TASK, "--array=1-4%1")
     cluster.wait_for_output("slurm", job)
-    cluster.run(["scontrol", "requeuehold", f"{job}_1"])
+    # In this order, or the next task could start in the second in which the helper was born, and pass for its starter.
     cluster.run(["scontrol", "hold", job])
+    cluster.run(["scontrol", "requeuehold", f"{job}_1"])
     wait_until(lambda: cluster.queue("slurm")[f"{job}_1"] == "PD", "the requeue")
     cluster.run(["scontrol", "hold", job])
     assert "task1" in tasks(cluster)

@@ -129,11 +129,12 @@ def test_dead_node_is_a_warning_and_known_states_are_named(cluster):
     with cluster.frozen("node2", "sshd"):
         said = cluster.run("jobwarden doctor --scheduler slurm --deadline 6").stdout
         assert re.search(r"warn +hosts +node2: .*timed out", said) and said.endswith("jobwarden will work here.\n")
-        cluster.run("scontrol update nodename=node2 state=down reason=fan")
-        try:
-            lines = doctor(cluster, "--scheduler=slurm", "--deadline=6")
-        finally:
-            cluster.run("scontrol update nodename=node2 state=resume")
+        with cluster.frozen("node2", "slurmd"):  # a node that answers a ping returns to service
+            cluster.run("scontrol update nodename=node2 state=down reason=fan")
+            try:
+                lines = doctor(cluster, "--scheduler=slurm", "--deadline=6")
+            finally:
+                cluster.run("scontrol update nodename=node2 state=resume")
     wait_until(lambda: cluster.run("sinfo -hr -t idle -o %D").stdout == "2\n", "Slurm to hear from it again")
     assert "ok hosts: 1 of 1 answer" in lines
     assert mentions(lines, "warn hosts: node2: known to be down", "fan")
