@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.jobwarden.hpc.plugins.module_utils.errors import UnreachableError
+from ansible_collections.jobwarden.hpc.plugins.module_utils.hosts.head import Head
 from ansible_collections.jobwarden.hpc.plugins.module_utils.logs import leaks
 from ansible_collections.jobwarden.hpc.plugins.module_utils.node import log_files, log_leaks
 from ansible_collections.jobwarden.hpc.plugins.plugin_utils import leaks_page
@@ -51,7 +52,10 @@ def test_each_leak_is_counted_once(site, sightings, since, expected):
     assert tuple(totals[name] for name in FIGURES) == pytest.approx(expected, abs=0.05)
 
 
-def test_rows_are_worst_first_and_the_days_add_up_to_the_total(site):
+def test_rows_are_worst_first_and_the_days_add_up_to_the_total(site, monkeypatch):
+    # The last noon, UTC. Near midnight the two short leaks would fall on a day that the long one fills.
+    site.now -= (site.now - 43200) % 86400
+    monkeypatch.setattr(Head, "now", lambda _: site.now)
     seen(site, 1, job_ended=73)
     seen(site, 1, job_ended=2, host="node3")
     seen(site, 1, job_ended=2, job="8", uid=64999, host="gpu3", program="train", launch="mpi", cores=1)
