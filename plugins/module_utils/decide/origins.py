@@ -231,7 +231,15 @@ class _Judge:
         # One component of a heterogeneous job may start processes on the hosts of the others.
         on_host = self.by_owner_and_host.get((birth.process.uid, birth.host), ())
         components = [held for held in on_host if "+" in held.label]
-        return [held for held in owners if any(held.held(birth.host, source, when, components) for when in birth.times)]
+        found = [held for held in owners if any(held.held(birth.host, source, at, components) for at in birth.times)]
+        if found and all(held.is_over for held in found):
+            found += self._named_completing_runs(birth)
+        return found
+
+    def _named_completing_runs(self, birth: Birth) -> list[HeldRun]:
+        """Slurm drops hosts from a completing job's row. That must not give the job's ranks to an earlier job."""
+        named = [held for run in birth.found.runs for held in self.by_run.get((birth.process.uid, run), ())]
+        return [held for held in named if held.has_unnamed_hosts and not held.is_over and held.was_going_on(birth.born)]
 
     def _may_be_of_an_earlier_run(self, birth: Birth, source: str, candidates: Sequence[HeldRun]) -> bool:
         """History may lack a requeued job's earlier runs. If every candidate is over, its variables can stand alone."""

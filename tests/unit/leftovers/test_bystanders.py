@@ -189,3 +189,15 @@ def test_login_from_outside_that_has_a_reason_makes_no_login_host(fleet, visitor
         fleet[1].own = [shell]
     pid = fleet[2].ssh_session(NODE1)
     assert why(fleet.sweep(), "node2", pid)[0] == "ended"
+
+
+@pytest.mark.parametrize("other_is_alive", [False, True])
+def test_completing_job_keeps_its_ranks_on_dropped_hosts_unless_a_live_job_was_there(
+    fleet, monkeypatch, other_is_alive
+):
+    monkeypatch.setattr(Simulated, "lists_every_host", lambda _, job: job.state is not State.ENDING)
+    fleet.rows = [row(state=State.ENDING, hosts=("node2",)), row(OTHER) if other_is_alive else ended(OTHER)]
+    rank = fleet[2].ssh_session(NODE1, env={**variables(JOB), "PMI_RANK": "1"})
+    fleet.sweep()
+    assert rank in fleet[2].stats
+    assert why(fleet.clean("7"), "node2", rank)[0] == ("left" if other_is_alive else "ended")
