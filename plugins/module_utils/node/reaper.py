@@ -69,11 +69,11 @@ class _Reaper:
 
     def _end_members(self) -> Plan:
         """TERM, the grace, and KILL until a scan finds no member. Returns that last scan."""
-        kill_at = time.monotonic() + self.part.grace
+        plan = self._scan()
+        kill_at = time.monotonic() + self.part.grace  # only now: a scan of a busy host can take longer than the grace
         empty_scans = 0
         stopped: list[int] = []
         while True:
-            plan = self._scan()
             members = [each for each in plan.to_end(self.host) if each.process.identity not in self.refused]
             now = time.monotonic()
             # Even with no grace, TERM comes first.
@@ -88,6 +88,7 @@ class _Reaper:
             waited_for = [each.process.identity for each in members if each.process.identity not in self.refused]
             signals.wait(waited_for, 1 if is_time_to_kill else kill_at - now)
             stopped = self._stop_detached_groups(must=is_time_to_kill or not members)
+            plan = self._scan()
 
     def _scan(self) -> Plan:
         part = self.part

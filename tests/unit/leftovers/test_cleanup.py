@@ -16,6 +16,7 @@ from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers import tar
 from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.brakes import Brakes
 from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.cleanup import report
 from ansible_collections.jobwarden.hpc.plugins.module_utils.leftovers.targets import RunSummary
+from ansible_collections.jobwarden.hpc.plugins.module_utils.node import reaper
 from ansible_collections.jobwarden.hpc.plugins.module_utils.schedulers.base import State
 
 from tests.unit.simulation import Simulated, ended, row, why
@@ -386,3 +387,22 @@ def test_exiting_supervisor_fails_nothing_beside_another_jobs_leftover(fleet, ex
     fleet.rows = [ended(), ended(OTHER)]
     fleet[1].add("worker", env=variables(OTHER))
     assert not fleet.clean("7", "8", leftovers_only=True, dry_run=dry_run)["failed"]
+
+
+def test_slow_first_scan_takes_nothing_from_the_grace(fleet, worker, monkeypatch):
+    scan, send, sent_at = reaper.survey, fleet[2].send, {}
+    fleet[2].deaf.add(worker)
+
+    def slow_until_term(*arguments, **options):
+        if not sent_at:
+            reaper.signals.wait([(worker, fleet[2].start_time(worker))], 4)  # which moves the simulated clock
+        return scan(*arguments, **options)
+
+    def timed_send(pid, start, *numbers):
+        sent_at.setdefault(numbers[0], reaper.time.monotonic())
+        return send(pid, start, *numbers)
+
+    monkeypatch.setattr(reaper, "survey", slow_until_term)
+    monkeypatch.setattr(fleet[2], "send", timed_send)
+    fleet.clean("7", grace=3)
+    assert sent_at[signal.SIGKILL] - sent_at[signal.SIGTERM] == 3
