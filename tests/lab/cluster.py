@@ -229,7 +229,7 @@ class Cluster:
     def submit(self, scheduler, script, *options, nodes=1, user="alice", pe="loose"):
         """Submit lines of bash and return the job's id. Its output goes to the file that `output` reads."""
         # Schedulers count in whole seconds, so a job of the same second could have started what was planted.
-        time.sleep(max(0, int(self.planted_at + 0.5) + 1 - time.time()))
+        time.sleep(max(0, int(self.planted_at + 1) + 1 - time.time()))
         command = _driver(scheduler).submit_command(options, nodes, pe)
         return re.search(r"\d+", self.run(command, user=user, stdin=f"#!/bin/bash\n{script}\n").stdout)[0]
 
