@@ -209,7 +209,8 @@ def _own_ssh(connection: Any) -> Sequence[bytes]:
     if connection.get_option("password") or connection.get_option("pkcs11_provider"):
         return ()
     program, *options = ansible_internals.ssh_command(connection)
-    return [program, *map(str.encode, SAY_WHY), *options]
+    # Ansible's default asks for compression. Most of what passes is our program, which is compressed already.
+    return [program, *map(str.encode, SAY_WHY), *(option for option in options if option != b"-C")]
 
 
 def _with_retries(attempt: Callable[[float], Any], deadline: float, retries: int) -> Any:

@@ -97,7 +97,7 @@ class Paramiko(SessionTransport):
 class _Channel:
     def __init__(self, channel: paramiko.Channel, connections: contextlib.ExitStack) -> None:
         self._channel = channel
-        self.close = connections.close
+        self.hang_up = self.close = connections.close
 
     def is_open(self) -> bool:
         return not self._channel.closed and not self._channel.exit_status_ready()

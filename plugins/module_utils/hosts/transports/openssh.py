@@ -85,11 +85,17 @@ class Client:
             self._read_errors()
         return self._process.returncode, self._stderr
 
-    def close(self) -> None:
+    def hang_up(self) -> None:
         """The handler exits when its input closes."""
+        if self._patience and self._process.stdin:
+            self._process.stdin.close()
+        else:
+            self._process.kill()
+
+    def close(self) -> None:
         with self._process:
-            if self._patience and self._process.stdin:
-                self._process.stdin.close()
+            self.hang_up()
+            if self._patience:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     self._process.wait(self._patience)
-            self._process.kill()
+                self._process.kill()

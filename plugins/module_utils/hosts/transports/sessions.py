@@ -32,6 +32,9 @@ class Session(Protocol):
     def ending(self, end: float) -> tuple[int | None, bytes]:
         """Its exit status and standard error, once it has ended."""
 
+    def hang_up(self) -> None:
+        """Begin to close, without waiting."""
+
     def close(self) -> None: ...
 
 
@@ -79,6 +82,8 @@ class SessionTransport(Transport):
         return wire.decode(host, output)
 
     def close(self) -> None:
+        for session in list(self._idle.values()):  # so that they all end at once
+            session.hang_up()
         while self._idle:
             self._idle.popitem()[1].close()
 
