@@ -41,15 +41,8 @@ def run(options):
     ):
         with Cluster(nodes, schedulers="gridengine", shepherd="upstream") as cluster:
             times = cleanups(cluster, options.cdel)
-            floors = medians(
-                {
-                    "Ansible with one empty task": floor.empty_playbook(cluster),
-                    "one ssh round that starts Python": floor.ssh_round(cluster),
-                    "five of Grid Engine's commands": lambda: cluster.run("for _ in 1 2 3 4 5; do qstat; done"),
-                }
-            )
-        for what, seconds in floors.items():
-            yield Figure(f"Floor on {nodes} nodes: {what}", duration(seconds))
+        yield Figure(f"Floor on {nodes} nodes: the bare program", duration(times["bare"]))
+        yield Figure(f"Floor on {nodes} nodes: the same with three scheduler commands", duration(times["barest"]))
         for front, target in targets.items():
             case = f"Cleanup of a {nodes}-node job, {front}"
             if options.cdel:
@@ -70,6 +63,8 @@ def cleanups(cluster, cdel):
     contenders = {
         "playbook": lambda: cluster.playbook("cleanup_job", env=SAME_SSH, job=jobs[-1], scheduler="gridengine"),
         "jobwarden cleanup": lambda: cluster.run(["jobwarden", "cleanup", "--scheduler", "gridengine", jobs[-1]]),
+        "bare": lambda: floor.bare_cleanup(cluster, jobs[-1]),
+        "barest": lambda: floor.bare_cleanup(cluster, jobs[-1], asks_as_we_do=False),
     }
     if cdel:
         shutil.copy(cdel, cluster.state / "srv/bin/original-cdel")

@@ -36,12 +36,20 @@ def cleanups(nodes, target, cdel):
         def playbook(*more):
             return lambda: cluster.playbook("cleanup_job", *inventory(cluster, nodes), *more, job=jobs[-1])
 
-        contenders = {"as root": playbook(), "with -b": playbook(*AS_AWX)}
+        contenders = {
+            "as root": playbook(),
+            "with -b": playbook(*AS_AWX),
+            "the bare program": lambda: floor.bare_cleanup(cluster, jobs[-1]),
+            "the bare program with sudo": lambda: floor.bare_cleanup(cluster, jobs[-1], with_sudo=True),
+        }
         if cdel:
             shutil.copy(cdel, cluster.state / "srv/bin/original-cdel")
             shutil.copy(Path(cdel).with_name("pidtree"), cluster.state / "srv/bin")
             contenders["cdel"] = lambda: cluster.run(["original-cdel", jobs[-1]])
         times = medians(contenders, rounds=5, before=start_job)
+        times.update(medians({"the bare playbook": floor.bare_playbook(cluster, nodes)}))
+    for what in ("the bare program", "the bare program with sudo", "the bare playbook"):
+        yield Figure(f"Floor on {nodes} nodes: {what}", duration(times[what]))
     for how in ("as root", "with -b"):
         case = f"Cleanup of a {nodes}-node job, playbook with an inventory, {how}"
         if cdel:

@@ -109,14 +109,12 @@ def beside_peers(cluster):
         cluster.run(SWEEP)
         leak_on(cluster.nodes[:4])
 
-    times = medians({"ours": lambda: cluster.run(SWEEP), "clush": three_rounds}, 5, leak_again)
+    contenders = {"ours": lambda: cluster.run(SWEEP), "clush": three_rounds, "bare": lambda: floor.bare_sweep(cluster)}
+    times = medians(contenders, 5, leak_again)
     yield faster("`jobwarden sweep`, 64 hosts, leaks on 4", times["ours"], "`clush ps axeww` x3", times["clush"], 2)
-    floors = {
-        "Ansible with one empty task": floor.empty_playbook(cluster),
-        "one ssh round that starts Python": floor.ssh_round(cluster),
-    }
-    for what, seconds in medians(floors).items():
-        yield Figure(f"Floor on 64 hosts: {what}", duration(seconds))
+    yield Figure("Floor on 64 hosts: the bare program", duration(times["bare"]))
+    (seconds,) = medians({"bare": floor.bare_playbook(cluster, 4)}).values()
+    yield Figure("Floor on 64 hosts: the bare playbook", duration(seconds))
 
 
 def growth(cluster):
