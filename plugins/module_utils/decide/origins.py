@@ -181,7 +181,10 @@ class _Judge:
         self.snapshots, self.traced, self.history = observation.snapshots, traced, history
         self.by_owner_and_host: dict[tuple[int, str], list[HeldRun]] = {}
         self.by_run: dict[tuple[int, Run], list[HeldRun]] = {}
+        self.completing: dict[int, list[HeldRun]] = {}  # by owner
         for held in history.runs:
+            if held.has_unnamed_hosts and not held.is_over:
+                self.completing.setdefault(held.uid, []).append(held)
             self.by_run.setdefault((held.uid, held.run), []).append(held)
             for host in held.hosts:
                 self.by_owner_and_host.setdefault((held.uid, host), []).append(held)
@@ -232,14 +235,13 @@ class _Judge:
         on_host = self.by_owner_and_host.get((birth.process.uid, birth.host), ())
         components = [held for held in on_host if "+" in held.label]
         found = [held for held in owners if any(held.held(birth.host, source, at, components) for at in birth.times)]
-        if found and all(held.is_over for held in found):
-            found += self._named_completing_runs(birth)
-        return found
+        return [*found, *(held for held in self._completing_beside(found, birth) if held.run in birth.found.runs)]
 
-    def _named_completing_runs(self, birth: Birth) -> list[HeldRun]:
-        """Slurm drops hosts from a completing job's row. That must not give the job's ranks to an earlier job."""
-        named = [held for run in birth.found.runs for held in self.by_run.get((birth.process.uid, run), ())]
-        return [held for held in named if held.has_unnamed_hosts and not held.is_over and held.was_going_on(birth.born)]
+    def _completing_beside(self, candidates: Sequence[HeldRun], birth: Birth) -> list[HeldRun]:
+        """Slurm drops hosts from a completing job's row. That must not give the job's processes to one that is over."""
+        if not candidates or not all(held.is_over for held in candidates):
+            return []
+        return [held for held in self.completing.get(birth.process.uid, ()) if held.was_going_on(birth.born)]
 
     def _may_be_of_an_earlier_run(self, birth: Birth, source: str, candidates: Sequence[HeldRun]) -> bool:
         """History may lack a requeued job's earlier runs. If every candidate is over, its variables can stand alone."""
@@ -260,6 +262,7 @@ class _Judge:
         if over:
             likeliest = max(over, key=lambda held: (held.run in self.history.selected, held.started))
             runs.insert(0, likeliest.run)
+        runs += [held.run for held in self._completing_beside(candidates, birth)]
         return list(dict.fromkeys([*runs, *self._other_live_jobs(birth, source)]))
 
     def _chosen_by_variables(self, birth: Birth, candidates: Sequence[HeldRun]) -> list[Run] | None:

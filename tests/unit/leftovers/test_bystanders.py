@@ -201,3 +201,11 @@ def test_completing_job_keeps_its_ranks_on_dropped_hosts_unless_a_live_job_was_t
     fleet.sweep()
     assert rank in fleet[2].stats
     assert why(fleet.clean("7"), "node2", rank)[0] == ("left" if other_is_alive else "ended")
+
+
+def test_what_may_be_a_completing_jobs_is_named_and_not_taken_for_an_ended_jobs(fleet, monkeypatch):
+    monkeypatch.setattr(Simulated, "lists_every_host", lambda _, job: job.state is not State.ENDING)
+    fleet.rows = [row(state=State.ENDING, hosts=("node2",)), ended(OTHER)]
+    worker = fleet[2].ssh_session(NODE1)
+    assert why(fleet.sweep(), "node2", worker) == ("left", "also claimed by slurm job 7")
+    assert why(fleet.clean("7"), "node2", worker) == ("left", "also claimed by slurm job 8")
