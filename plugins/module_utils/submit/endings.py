@@ -69,7 +69,8 @@ class Trail:
     def endings(self) -> dict[object, Ending | None]:
         """By task. None where nothing says yet."""
         if not self.receipt:
-            return {**{task: self._told.get(task) for task in self._seen}, **({} if self._whole else {"": None})}
+            is_whole = self._whole and not (self.selector.tasks and self._seen and self._may_lack_tasks())
+            return {**{task: self._told.get(task) for task in self._seen}, **({} if is_whole else {"": None})}
         tasks = filter(self._selects, self.receipt.indices())
         return {task: _merged(self._told.get(task), self.receipt.ending(task)) for task in tasks}
 

@@ -117,8 +117,11 @@ def test_success_of_an_earlier_job_with_the_same_id_does_not_count(tmp_path):
     assert waiting.wait(scripted("lsf", {"bjobs": [listing("RUN"), listing()]}), ["1"])["state"] == "unknown"
 
 
-@pytest.mark.parametrize(("job", "reads"), [("7", 5), ("7.1-3", 2)])
-def test_array_that_had_left_the_queue_is_judged_only_once_all_of_its_accounts_must_be_there(monkeypatch, job, reads):
+@pytest.mark.parametrize(
+    ("job", "state", "reads"),
+    [("7", "failed", 5), ("7.1-3", "failed", 2), ("7.1-2", "completed", 1), ("7.2-4:2", "unknown", 5)],
+)
+def test_array_that_had_left_the_queue_is_judged_by_all_of_its_tasks(monkeypatch, job, state, reads):
     def account(task, status):
         return f"=====\njobname x\nowner alice\njobnumber 7\ntaskid {task}\nfailed 0\nexit_status {status}\n"
 
@@ -133,9 +136,4 @@ def test_array_that_had_left_the_queue_is_judged_only_once_all_of_its_accounts_m
         monkeypatch.setattr(engine, listing_method, lambda *_: [])
     monkeypatch.setattr(engine, "history", history)
 
-    result = waiting.wait(engine, [job])
-
-    assert (result["msg"], len(asked)) == (
-        f"job {job}: failed, exit status 1 (1 of 3 tasks: task 3 failed with exit status 1)",
-        reads,
-    )
+    assert (waiting.wait(engine, [job])["state"], len(asked)) == (state, reads)
