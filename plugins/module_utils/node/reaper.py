@@ -71,19 +71,22 @@ class _Reaper:
         """TERM, the grace, and KILL until a scan finds no member. Returns that last scan."""
         plan = self._scan()
         kill_at = time.monotonic() + self.part.grace  # only now: a scan of a busy host can take longer than the grace
-        empty_scans = 0
+        empty_scans, has_killed = 0, False
         stopped: list[int] = []
         while True:
             members = [each for each in plan.to_end(self.host) if each.process.identity not in self.refused]
             now = time.monotonic()
             # Even with no grace, TERM comes first.
             is_time_to_kill = now >= kill_at and bool(self.signalled or self.detached_groups)
-            if now < kill_at + KILL_TIME:
+            # However late a slow scan has made us, KILL is tried once.
+            gives_up = now >= kill_at + KILL_TIME and (has_killed or not is_time_to_kill)
+            if not gives_up:
                 self._signal(members, signal.SIGKILL if is_time_to_kill else signal.SIGTERM)
+                has_killed = is_time_to_kill
             _continue(stopped)
             self._note_detached_groups(plan, members)
             empty_scans = 0 if members else empty_scans + 1
-            if now >= kill_at + KILL_TIME or self._is_clean(plan, empty_scans):
+            if gives_up or self._is_clean(plan, empty_scans):
                 return plan
             waited_for = [each.process.identity for each in members if each.process.identity not in self.refused]
             signals.wait(waited_for, 1 if is_time_to_kill else kill_at - now)

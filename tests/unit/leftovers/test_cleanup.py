@@ -406,3 +406,36 @@ def test_slow_first_scan_takes_nothing_from_the_grace(fleet, worker, monkeypatch
     monkeypatch.setattr(fleet[2], "send", timed_send)
     fleet.clean("7", grace=3)
     assert sent_at[signal.SIGKILL] - sent_at[signal.SIGTERM] == 3
+
+
+def test_kill_is_sent_however_slow_the_scans_are(fleet, worker, monkeypatch):
+    scan = reaper.survey
+    fleet[2].deaf.add(worker)
+
+    def slow(*arguments, **options):
+        reaper.signals.wait([(worker, fleet[2].start_time(worker) or 0)], 60)
+        return scan(*arguments, **options)
+
+    monkeypatch.setattr(reaper, "survey", slow)
+    assert why(fleet.clean("7", grace=3), "node2", worker)[0] == "ended"
+    assert [number for _, number in fleet[2].signals] == [signal.SIGTERM, signal.SIGKILL]
+
+
+@pytest.mark.parametrize("rows", [[], [ended()]], ids=["forgotten", "listed as ended"])
+@pytest.mark.parametrize("exits", [True, False])
+def test_evidence_that_goes_with_a_supervisor_is_kept_and_used_only_once_it_has_gone(fleet, rows, exits):
+    fleet.rows, node = rows, fleet[1]
+    script = node.job()
+    going = [node.add("ssh node2 worker", script, connection=CONNECTION), script, node.stats[script].ppid]
+    local, remote = node.add("helper", script), fleet[2].add("worker", env={"SSH_CONNECTION": CONNECTION})
+    node.after_survey = lambda: [node.remove(pid) for pid in going if exits and pid in node.stats]
+    assert fleet.clean("7", leftovers_only=True)["failed"] != exits
+    assert fleet.signalled() == ({("node1", local), ("node2", remote)} if exits else set())
+
+
+def test_supervisor_that_stays_keeps_no_other_job_on_its_host_from_being_cleaned(fleet, exiting_supervisor):
+    fleet.rows = [ended(), ended(OTHER)]
+    fleet[1].remove(fleet[1].job(OTHER))
+    worker = fleet[2].add("worker", env=variables(JOB))
+    result = fleet.clean("7", "8", leftovers_only=True)
+    assert (why(result, "node2", worker)[0], "job 7" in result["msg"], result["failed"]) == ("ended", False, True)

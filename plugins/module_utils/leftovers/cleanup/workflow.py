@@ -23,6 +23,7 @@ from ..end import Problem, Results, end
 from ..file_preview import preview
 from ..observe import Observer
 from ..report import user_names
+from ..targets import whole
 from . import report, subjects
 from .options import CleanupOptions
 from .queue import describe
@@ -71,9 +72,8 @@ class _Cleanup:
         self.fleet.spare_other_jobs(() if self.options.dry_run else {job.run for job in self._running()})
         self.search.observe()
         self._decide()
-        if self._wait_for_ending_jobs():
-            self.search.observe_again()
-            self._decide()
+        if self.subjects.supervised:
+            self._let_jobs_end()
         if (
             not any(each.evidence for some in self.plan.findings.values() for each in some)
             and self.search.search_everywhere()
@@ -144,15 +144,21 @@ class _Cleanup:
             listed = self.scheduler.jobs([self.scheduler.parse_id(run.job) for run in doubtful])
             self.subjects = self.subjects._replace(doubtful=doubtful - {job.run for job in listed})
 
-    def _wait_for_ending_jobs(self) -> bool:
-        """A live supervisor protects a job that is over, but may be about to exit. Returns whether any has."""
-        if not self.subjects.supervised:
-            return False
+    def _let_jobs_end(self) -> None:
+        """A live supervisor protects a job that is over, but may be about to exit. Wait for that, and look again."""
+        plan, runs = self.plan, self.subjects.supervised
         supervisors = {}
-        for host in self.plan.findings:
-            processes = self.plan.observation.snapshots[host].processes
-            supervisors[host] = [p.identity for p in processes if p.traits.supervises in self.subjects.supervised]
-        return any(self.observer.wait_for_exit(supervisors, _EXIT_TIME).values())
+        for host in plan.findings:
+            processes = plan.observation.snapshots[host].processes
+            supervisors[host] = [each.identity for each in processes if each.traits.supervises in runs]
+        self.observer.wait_for_exit(supervisors, _EXIT_TIME)
+        # What ties processes to these jobs goes with the supervisors, so it is kept, as it is before a delete.
+        deleted = [whole(run, None, self.subjects.summaries[run])._replace(deleted=True) for run in runs]
+        as_if_deleted = decide(plan.observation, plan.rules._replace(targets={each.subject: each for each in deleted}))
+        known = self.search.observation.with_links(plan.trace.links)
+        self.search.observation = known.with_remembered({host: as_if_deleted.members(host) for host in plan.findings})
+        self.search.observe_again()
+        self._decide()
 
     def _refuse_own_job(self) -> None:
         """The scheduler would end us with the job, before we had ended anything."""
