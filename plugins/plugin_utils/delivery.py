@@ -88,7 +88,7 @@ class DeliveringAction(ActionBase):
         if self._task.args.get("print_table") is not True or self._task.no_log:
             return []
         # Results of our own have a version. Any other is a bare failure, and Ansible shows its message.
-        with printing.as_stdout_allows(self.task_vars):
+        with printing.as_stdout_allows():
             return [*map(printable, self.notes), *(self.lines(result) if "version" in result else ())]
 
     # Options

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""At Ctrl-C, or when AWX cancels a job, Ansible ends a task's process at once. Ours must first log what it has done."""
+"""At Ctrl-C, a hang-up or a task's time limit, Ansible ends the task at once. Ours must first log what it has done."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ import contextlib
 import signal
 from collections.abc import Iterator
 
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGALRM)
+
 
 @contextlib.contextmanager
 def put_off() -> Iterator[None]:
-    """Meanwhile, the first INT or TERM raises KeyboardInterrupt. Ansible's own handler gets that signal afterwards."""
+    """Meanwhile, the first such signal raises KeyboardInterrupt. Ansible's own handler gets that signal afterwards."""
     received: list[int] = []
 
     def interrupt(number: int, _: object) -> None:
@@ -18,7 +20,7 @@ def put_off() -> Iterator[None]:
         if len(received) == 1:  # Ansible sends TERM right after INT
             raise KeyboardInterrupt
 
-    heeded = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN]
+    heeded = [number for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     before = {number: signal.signal(number, interrupt) for number in heeded}
     try:
         yield

@@ -18,9 +18,10 @@ from . import awx
 _TERMINAL_WIDTH = os.get_terminal_size().columns if os.isatty(1) else 0
 
 
-def as_stdout_allows(task_vars: Mapping[str, Any]) -> contextlib.AbstractContextManager[None]:
+def as_stdout_allows() -> contextlib.AbstractContextManager[None]:
     """If Ansible prints to a terminal, the tables that are made meanwhile are laid out for it."""
-    if not _TERMINAL_WIDTH or awx.is_running_us(task_vars):  # AWX's terminal is not the one that a person sees
+    # ansible-runner sets this variable. It runs playbooks for AWX and for rulebooks, on a terminal that nobody sees.
+    if not _TERMINAL_WIDTH or "AWX_ISOLATED_DATA_DIR" in os.environ:
         return contextlib.nullcontext()
     return on_terminal(_TERMINAL_WIDTH, color.ANSIBLE_COLOR)
 

@@ -110,6 +110,9 @@ class _Ending:
         self.awaited.update(hosts)
         try:
             self.fleet.ask(requests, self.grace + KILL_TIME, receive)
+        except KeyboardInterrupt:
+            self.head.transport.close()  # Ctrl-C has reached our ssh to the head too, so the log needs a new one
+            raise
         finally:
             entries = [entry for host, reply in list(replies.items()) for entry in _log_entries(plan, host, reply)]
             self.problems += log(self.head, entries)
