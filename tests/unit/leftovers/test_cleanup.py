@@ -439,3 +439,11 @@ def test_supervisor_that_stays_keeps_no_other_job_on_its_host_from_being_cleaned
     worker = fleet[2].add("worker", env=variables(JOB))
     result = fleet.clean("7", "8", leftovers_only=True)
     assert (why(result, "node2", worker)[0], "job 7" in result["msg"], result["failed"]) == ("ended", False, True)
+
+
+def test_process_of_two_supervised_jobs_is_spared_when_only_one_supervisor_exits(fleet, exiting_supervisor):
+    fleet.rows = [ended(), ended(OTHER)]
+    fleet[1].job(OTHER)
+    worker = fleet[2].ssh_session("10.0.0.1")
+    result = fleet.clean("7", "8", leftovers_only=True)
+    assert why(result, "node2", worker) == ("left", "also claimed by slurm job 8")

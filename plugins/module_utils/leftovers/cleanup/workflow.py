@@ -156,7 +156,7 @@ class _Cleanup:
         deleted = [whole(run, None, self.subjects.summaries[run])._replace(deleted=True) for run in runs]
         as_if_deleted = decide(plan.observation, plan.rules._replace(targets={each.subject: each for each in deleted}))
         known = self.search.observation.with_links(plan.trace.links)
-        self.search.observation = known.with_remembered({host: as_if_deleted.members(host) for host in plan.findings})
+        self.search.observation = known.with_remembered(as_if_deleted.to_store().remembered)
         self.search.observe_again()
         self._decide()
 
