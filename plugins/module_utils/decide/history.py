@@ -27,6 +27,7 @@ class HeldRun(NamedTuple):
     held_until: float = math.inf  # it is known to have held its hosts until then
     over_by: float = math.inf  # it is known to have been over by then; infinite while it may be alive
     has_unnamed_hosts: bool = False  # Grid Engine's accounts name only the first host of a loose parallel job
+    is_completing: bool = False
 
     @property
     def is_over(self) -> bool:

@@ -183,7 +183,7 @@ class _Judge:
         self.by_run: dict[tuple[int, Run], list[HeldRun]] = {}
         self.completing: dict[int, list[HeldRun]] = {}  # by owner
         for held in history.runs:
-            if held.has_unnamed_hosts and not held.is_over:
+            if held.is_completing and held.has_unnamed_hosts:
                 self.completing.setdefault(held.uid, []).append(held)
             self.by_run.setdefault((held.uid, held.run), []).append(held)
             for host in held.hosts:

@@ -13,7 +13,7 @@ from ..decide.history import HeldRun
 from ..decide.runs import Run
 from ..errors import HostError, SchedulerError
 from ..hosts.fleet import Fleet
-from ..schedulers.base import Job, Scheduler
+from ..schedulers.base import Job, Scheduler, State
 from .targets import with_uids
 
 # How far back the accounts are searched for a job that is asked for by its id.
@@ -41,6 +41,7 @@ class JobHistory:
         if job.alive:  # a completing Slurm job's row has only the nodes that are not done yet
             # It may be completing for days, but it starts nothing once its notice has run out.
             until = job.ended + self.scheduler.notice([job]) if job.ended else math.inf
+            held = held._replace(is_completing=job.state is State.ENDING)
             return held._replace(held_until=until, has_unnamed_hosts=not self.scheduler.lists_every_host(job))
         return held._replace(held_until=job.ended or started, over_by=job.ended or listed_at)
 

@@ -209,3 +209,10 @@ def test_what_may_be_a_completing_jobs_is_named_and_not_taken_for_an_ended_jobs(
     worker = fleet[2].ssh_session(NODE1)
     assert why(fleet.sweep(), "node2", worker) == ("left", "also claimed by slurm job 7")
     assert why(fleet.clean("7"), "node2", worker) == ("left", "also claimed by slurm job 8")
+
+
+def test_running_job_whose_hosts_are_not_all_listed_shields_nothing_on_other_hosts(fleet, monkeypatch):
+    monkeypatch.setattr(Simulated, "lists_every_host", lambda *_: False)
+    fleet.rows = [ended(), row(OTHER, hosts=("node2",))]
+    worker = fleet[2].ssh_session(NODE1)
+    assert why(fleet.sweep(), "node2", worker)[0] == "ended"
