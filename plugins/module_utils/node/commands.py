@@ -64,8 +64,15 @@ def run_all(commands: Sequence[Command], timeout: float, environment: Mapping[st
         outputs[index] = run(commands[index], timeout, environment)
 
     threads = [threading.Thread(target=work, args=(index,), daemon=True) for index in range(len(commands))]
+    run_threads(threads)
+    return [outputs[index] for index in range(len(commands))]
+
+
+def run_threads(threads: Sequence[threading.Thread]) -> None:
+    """Start threads and wait for them, in a way that Ctrl-C can always interrupt."""
     for thread in threads:
         thread.start()
     for thread in threads:
-        thread.join()
-    return [outputs[index] for index in range(len(commands))]
+        # The kernel may give a signal to any thread, and Python acts on it only when the main one next wakes.
+        while thread.is_alive():
+            thread.join(0.1)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ...errors import HostError, JobwardenError, SetupError, UsageError
+from ...node.commands import run_threads
 
 Request = Mapping[str, object]
 LONGEST_DEADLINE = 86400
@@ -85,10 +86,7 @@ def call_all(
             tell(len(replies) + len(failures))
 
     threads = [threading.Thread(target=work, daemon=True) for _ in range(min(fanout, len(waiting)))]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
+    run_threads(threads)
     if faults:
         raise faults[0]
     return {host: replies[host] for host in requests if host in replies}, failures
