@@ -16,8 +16,9 @@ def put_off() -> Iterator[None]:
     received: list[int] = []
 
     def interrupt(number: int, _: object) -> None:
+        is_first = not received  # Ansible sends TERM right after INT, perhaps while this runs
         received.append(number)
-        if len(received) == 1:  # Ansible sends TERM right after INT
+        if is_first:
             raise KeyboardInterrupt
 
     heeded = [number for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
